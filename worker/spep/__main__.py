@@ -1,0 +1,3 @@
+from spep.cli.main import main
+
+main()

@@ -1,0 +1,68 @@
+"""The `spep` command: finds the subcommand, layers its settings and turns errors into exit codes."""
+
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+from cyclopts.config import Env, Toml
+
+from spep.errors import InputError, SpepError
+
+COMMANDS = {
+    "demo": "Watch spep predict faults in a generated plant. Needs no broker.",
+    "inspect": "Look at a topic or a file, and print the command that suits it.",
+    "replay": "Learn from a file, and say how well spep would have predicted it.",
+    "run": "Learn from a Kafka topic and publish predictions.",
+    "watch": "Show a running deployment's predictions as they are made.",
+    "patterns": "List what a deployment has learned.",
+    "mine": "Find the frequent patterns in a file or a topic.",
+    "feed": "Send the events in a file to a topic.",
+    "reset": "Delete what a deployment has learned.",
+}
+
+app = App(
+    name="spep",
+    help="Learn which events follow which, and predict what comes next.",
+    version=lambda: version("spep"),
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_env_var=False),
+    result_action="return_value",
+)
+for position, (command, summary) in enumerate(COMMANDS.items()):
+    app.command(f"spep.cli.{command}:{command}", name=command, help=summary, sort_key=position)
+
+
+@app.meta.default
+def _with_config(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    config: Annotated[
+        Path | None,
+        Parameter(env_var="SPEP_CONFIG", help="A TOML file of settings. SPEP_* variables and flags beat it."),
+    ] = None,
+) -> None:
+    files = [Toml(config, must_exist=True, use_commands_as_keys=False)] if config else []
+    app.config = [Env("SPEP_", command=False), *files]
+    app(tokens, exit_on_error=False, print_error=False)
+
+
+def main() -> None:
+    try:
+        app.meta(exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        error.verbose = False
+        _fail(error, InputError.exit_code)
+    except SpepError as error:
+        _fail(error, error.exit_code)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Without this, the flush at exit fails again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(error, InputError.exit_code if error.filename else SpepError.exit_code)
+
+
+def _fail(error: Exception, exit_code: int) -> None:
+    print(f"spep: {error}", file=sys.stderr)
+    sys.exit(exit_code)

@@ -1,0 +1,1 @@
+"""Payloads, field paths, timestamps and files."""

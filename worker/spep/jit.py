@@ -1,0 +1,53 @@
+"""The two ways spep compiles a function with Numba. Neither uses fastmath: results must not vary by CPU."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from (spep\.[\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk.
+
+    It cannot allocate arrays: the caller passes them in. That frees it from reference counting, which
+    otherwise costs more than the work when named tuples of arrays travel between small functions.
+    """
+    compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _CacheWithImports(function)
+    return cast(F, compiled)
+
+
+def step(function: F) -> F:
+    """Compile a function that only kernels and other steps call. It is inlined into them."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+
+
+class _CacheWithImports(FunctionCache):  # type: ignore[misc]
+    """Numba looks only at a kernel's own file, so it would keep stale code when an imported step changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _digest_with_imports(Path(function.__code__.co_filename))
+
+
+@cache
+def _digest_with_imports(path: Path) -> bytes:
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for module in _IMPORT.findall(source):
+        imported = _SOURCE_ROOT.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if imported.exists() and imported != path:
+            digest.update(_digest_with_imports(imported))
+    return digest.digest()

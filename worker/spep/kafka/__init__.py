@@ -1,0 +1,1 @@
+"""Topics, transactions, restore and the poll loop."""

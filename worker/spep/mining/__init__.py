@@ -1,0 +1,1 @@
+"""The counting kernel, the pattern table and the published methods."""

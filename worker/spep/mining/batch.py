@@ -1,0 +1,29 @@
+"""What the pattern table learns from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+AGE_STEPS = 64
+"""Age is counted in this many steps to a half-life."""
+
+RUN = np.dtype([("start", "i8"), ("fresh", "i8"), ("stop", "i8"), ("whole_from", "i8")])
+"""One key's events in a batch: `[start, fresh)` is context from earlier batches and `[fresh, stop)` is new.
+
+Windows that end before tick `whole_from` held context that was dropped to bound memory, so what the new
+events add to them is unknown. It is `WHOLE` when nothing was dropped.
+"""
+
+WHOLE = -(2**62)
+
+
+class Batch(NamedTuple):
+    """Events grouped by key. Within a run ticks never fall, and no name occurs twice at one tick."""
+
+    ticks: NDArray[np.int64]
+    events: NDArray[np.int32]
+    """Names, as small numbers from 0."""
+    born: NDArray[np.int32]
+    """The table's age when each event was first learned; for new events, its age now."""
+    runs: NDArray[np.void]

@@ -1,0 +1,1 @@
+"""The whole state of one partition. Arrays in, records out, no I/O."""

@@ -1,0 +1,1 @@
+"""Prometheus metrics, health, logs, the terminal view and the HTML report."""

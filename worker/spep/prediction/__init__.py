@@ -1,0 +1,1 @@
+"""Key histories, rule matching, scorers and the ledger of open predictions."""

@@ -1,0 +1,176 @@
+"""What a model predicts, and how it learns and scores."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, get_args
+
+from spep.errors import InputError
+from spep.settings.lengths import Length, milliseconds
+
+Scorer = Literal["learned", "support", "confidence", "match", "fit", "combination"]
+
+MAX_WINDOW_TICKS = 10**7
+"""Keeps counts within int64 for years."""
+
+MEANING = ("horizon", "lookback", "tick", "lead", "max_length")
+"""Settings that what was learned depends on. The others may change under a running model."""
+
+
+class Clock(NamedTuple):
+    """The lengths of the settings, in ticks."""
+
+    in_events: bool
+    tick: int
+    """Milliseconds in a tick; 1 on the event clock."""
+    horizon: int
+    lookback: int
+    lead: int
+
+    @property
+    def window(self) -> int:
+        return self.lookback + self.horizon
+
+    def length(self, ticks: int) -> Length:
+        return Length(ticks * self.tick, self.in_events)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    horizon: str
+    """How far ahead to predict: a time such as 10m, or a number of events such as 5events."""
+    lookback: str | None = None
+    """How far back a rule may reach. Defaults to the horizon."""
+    lead: str | None = None
+    """Count a warning only if it comes more than this long before its event."""
+    target: tuple[str, ...] = ()
+    """Predict and score only these events. Repeatable; globs such as 'disk-*' work."""
+    only_new: bool = False
+    """Predict and score only onsets: events that the key has not had within the lookback."""
+    scorer: Scorer = "learned"
+    """How predictions are chosen. All but 'learned' are the paper's, and give no probability."""
+    min_probability: float | None = None
+    """Publish nothing less likely than this (learned scorer)."""
+    min_precision: float | None = None
+    """Raise the threshold until about this share of predictions comes true (learned scorer)."""
+    top_k: int = 4
+    """Predictions an event, at most (the paper's scorers)."""
+    min_confidence: float = 0.3
+    """Ignore rules with less confidence (the paper's scorers)."""
+    min_support: float = 0.0
+    """Ignore rules with less support (the paper's scorers)."""
+    half_life: str = "auto"
+    """How fast counts fade: a time, a number of events, 'off' for lifetime counts, or 'auto' to fade
+    slowly, and faster when behaviour changes."""
+    max_patterns: int = 50_000
+    """Patterns in the table of each partition, at most."""
+    max_length: int = 5
+    """Events in a pattern, at most."""
+    max_keys: int = 100_000
+    """Live keys in each partition, at most. Beyond that the stalest key closes."""
+    tick: str | None = None
+    """Events within one tick are simultaneous. Defaults to 1ms, or more for a very long horizon."""
+    grace: str = "1h"
+    """On the time clock, how long a key may be silent, beyond lookback plus horizon, before it closes."""
+    idle: str = "30d"
+    """On the event clock, how long a key may be silent before it closes."""
+
+    def __post_init__(self) -> None:
+        if self.scorer not in get_args(Scorer):
+            raise InputError(f"--scorer {self.scorer!r} is not one of {', '.join(get_args(Scorer))}.")
+        for name, (lowest, highest) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not lowest <= value <= highest:
+                raise InputError(f"{flag(name)} {value} must be from {lowest:,} to {highest:,}.")
+        for name in ("min_probability", "min_precision"):
+            if getattr(self, name) is not None and self.scorer != "learned":
+                raise InputError(f"{flag(name)} needs probabilities, which only --scorer learned gives.")
+        targets = (self.target,) if isinstance(self.target, str) else tuple(self.target)
+        object.__setattr__(self, "target", targets)
+        self.resolved()
+
+    @cached_property
+    def clock(self) -> Clock:
+        horizon = Length.parse(self.horizon, "--horizon")
+        lookback = self._on_clock("lookback", horizon) if self.lookback is not None else horizon.amount
+        lead = self._on_clock("lead", horizon) if self.lead is not None else 0
+        if horizon.amount == 0 or lookback == 0:
+            raise InputError("--horizon and --lookback must be longer than zero.")
+        if lead >= horizon.amount:
+            raise InputError(f"--lead {self.lead} must be shorter than --horizon {self.horizon}.")
+        tick = self._tick(lookback + horizon.amount, horizon.in_events)
+        for name, amount in (("horizon", horizon.amount), ("lookback", lookback), ("lead", lead)):
+            if amount % tick:
+                raise InputError(f"{flag(name)} {Length(amount)} is not whole ticks of {Length(tick)}.")
+        clock = Clock(horizon.in_events, tick, horizon.amount // tick, lookback // tick, lead // tick)
+        if clock.window > MAX_WINDOW_TICKS:
+            raise InputError(
+                f"Lookback plus horizon is {clock.window:,} ticks; the limit is {MAX_WINDOW_TICKS:,}. "
+                "Choose a longer --tick or a shorter --horizon."
+            )
+        return clock
+
+    @cached_property
+    def silence(self) -> int:
+        """Milliseconds of silence after which a key closes."""
+        grace, idle = milliseconds(self.grace, "--grace"), milliseconds(self.idle, "--idle")
+        return idle if self.clock.in_events else self.clock.window * self.clock.tick + grace
+
+    @cached_property
+    def fixed_half_life(self) -> Length | None:
+        if self.half_life in ("auto", "off"):
+            return None
+        length = Length.parse(self.half_life, "--half-life")
+        if length.amount == 0:
+            raise InputError("--half-life must be longer than zero, 'auto' or 'off'.")
+        return length
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting in one spelling, defaults filled in: equal for settings that mean the same."""
+        clock = self.clock
+        return {field.name: getattr(self, field.name) for field in fields(ModelSettings)} | {
+            "horizon": str(clock.length(clock.horizon)),
+            "lookback": str(clock.length(clock.lookback)),
+            "lead": str(clock.length(clock.lead)) if clock.lead else None,
+            "tick": None if clock.in_events else str(Length(clock.tick)),
+            "target": sorted(set(self.target)),
+            "half_life": str(self.fixed_half_life or self.half_life),
+            "grace": str(Length(milliseconds(self.grace, "--grace"))),
+            "idle": str(Length(milliseconds(self.idle, "--idle"))),
+        }
+
+    def _on_clock(self, name: str, horizon: Length) -> int:
+        length = Length.parse(getattr(self, name), flag(name))
+        if length.in_events != horizon.in_events:
+            raise InputError(
+                f"{flag(name)} {length} and --horizon {horizon} must both be times or both be events."
+            )
+        return length.amount
+
+    def _tick(self, window: int, in_events: bool) -> int:
+        if self.tick is None:
+            tick = 1
+            while not in_events and window > tick * MAX_WINDOW_TICKS:
+                tick *= 10
+            return tick
+        if in_events:
+            raise InputError(f"--tick does not apply to --horizon {self.horizon}: each event is a tick.")
+        tick = milliseconds(self.tick, "--tick")
+        if tick == 0:
+            raise InputError("--tick must be at least 1ms.")
+        return tick
+
+
+_RANGES = {
+    "min_probability": (0, 1),
+    "min_precision": (0, 1),
+    "min_confidence": (0, 1),
+    "min_support": (0, 1),
+    "top_k": (1, 64),
+    "max_patterns": (1, 10_000_000),
+    "max_length": (1, 32),
+    "max_keys": (1, 50_000_000),
+}
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
