@@ -1,0 +1,144 @@
+"""The topics and rights that a deployment needs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from spep.errors import InputError
+
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+
+class TopicSpec(NamedTuple):
+    name: str
+    partitions: int
+    required: Mapping[str, str] = {}
+    """Settings that a topic which exists already must have too."""
+    advised: Mapping[str, str] = {}
+    grows: bool = False
+    """Whether a topic with fewer partitions is grown to match."""
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {**self.required, **self.advised}
+
+    def __str__(self) -> str:
+        partitions = f"{self.partitions} partition{'s' if self.partitions > 1 else ''}"
+        return f"{self.name}: " + ", ".join([partitions, *map("=".join, self.settings.items())])
+
+
+class TopicInfo(NamedTuple):
+    partitions: int
+    id: str
+    """Changes when the topic is deleted and created again. Empty where the broker has no topic ids."""
+
+
+class TopicAdmin(Protocol):
+    """What a worker asks of a cluster. `demo` has its own, as the embedded cluster has no admin API."""
+
+    def require(self, topic: str) -> TopicInfo:
+        """Describe a topic that must exist."""
+
+    def ensure(self, specs: Sequence[TopicSpec]) -> None:
+        """Create or grow topics, and refuse one whose settings would lose data."""
+
+
+class Acl(NamedTuple):
+    resource: str
+    """As in the options of kafka-acls.sh: topic, group or transactional-id."""
+    name: str
+    prefixed: bool
+    operations: tuple[str, ...]
+
+    def __str__(self) -> str:
+        pattern = " --resource-pattern-type prefixed" if self.prefixed else ""
+        operations = "".join(f" --operation {operation}" for operation in self.operations)
+        return f"--{self.resource} {self.name}{pattern}{operations}"
+
+
+@dataclass(frozen=True)
+class Topics:
+    """The topics of the deployment called `name`."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        check_name(self.name, "--name")
+        check_name(self.dead_letters, "--name")
+
+    @property
+    def predictions(self) -> str:
+        return f"{self.name}.predictions"
+
+    @property
+    def outcomes(self) -> str:
+        return f"{self.name}.outcomes"
+
+    @property
+    def metrics(self) -> str:
+        return f"{self.name}.metrics"
+
+    @property
+    def state(self) -> str:
+        return f"{self.name}.state"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.name}.dead-letters"
+
+    @property
+    def events(self) -> str:
+        return f"{self.name}.events"
+
+    def specs(self, partitions: int, *, outcomes: bool = False) -> list[TopicSpec]:
+        """What a worker writes to, when its models read `partitions` partitions."""
+        # The active segment is never compacted, so segments are small.
+        segments = {
+            "segment.bytes": str(16 << 20),
+            "segment.ms": "600000",
+            "min.cleanable.dirty.ratio": "0.1",
+        }
+        # A cluster's default may be to compact, which would drop all but the last record of each key.
+        whole = {"cleanup.policy": "delete"}
+        return [
+            TopicSpec(self.state, partitions, {"cleanup.policy": "compact"}, segments, grows=True),
+            TopicSpec(self.predictions, partitions, advised=whole),
+            *([TopicSpec(self.outcomes, partitions, advised=whole)] if outcomes else []),
+            TopicSpec(self.metrics, 1, advised=whole),
+            TopicSpec(self.dead_letters, 1, advised=whole),
+        ]
+
+    def events_spec(self, models: int) -> TopicSpec:
+        """The re-keyed input. Only spep knows which of its records a restore still needs."""
+        kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+        return TopicSpec(self.events, models, kept, {"segment.bytes": str(64 << 20)})
+
+    def acls(self, inputs: Sequence[str], *, rekeyed: bool = False) -> list[Acl]:
+        """The rights that `run` needs."""
+        own = ("Read", "Write", "Create", "Alter", "DescribeConfigs", *(["Delete"] if rekeyed else []))
+        return [
+            *(Acl("topic", topic, False, ("Read",)) for topic in inputs),
+            Acl("topic", self.name, True, own),
+            Acl("group", self.name, True, ("Read",)),
+            Acl("transactional-id", self.name, True, ("Write",)),
+        ]
+
+
+def check_name(name: str, flag: str) -> None:
+    if not _LEGAL_NAME.fullmatch(name):
+        raise InputError(
+            f"{flag}: {name!r} is no topic name. Use up to 249 letters, digits, '.', '_' and '-'."
+        )
+
+
+def dry_run_listing(missing: Sequence[TopicSpec], acls: Sequence[Acl]) -> str:
+    topics = ["Topics to create, with the broker's default replication:", *(f"  {spec}" for spec in missing)]
+    return "\n".join(
+        [
+            *(topics if missing else ["Every topic exists already."]),
+            "",
+            "ACLs needed, as options of `kafka-acls.sh --add --allow-principal User:NAME`:",
+            *(f"  {acl}" for acl in acls),
+        ]
+    )
