@@ -1,0 +1,162 @@
+"""What `replay` prints: a verdict in plain words, then the figures behind it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from spep.monitoring.terminal import plain
+from spep.monitoring.wording import BASELINES, UNDEFINED, counted, length, percent, rate, score
+from spep.settings.model import ModelSettings
+
+Scores = Mapping[str, Any]
+
+ENOUGH_EVENTS = 1_000
+"""Twice the first batch: before that, most of the file went by with nothing learned."""
+ENOUGH_CASES = 30
+"""A share of fewer cases than this says little."""
+CLEAR_MARGIN = 0.02
+"""The least difference in F1 that is called one."""
+EVENTS_SHOWN = 10
+
+
+class Figures(NamedTuple):
+    """A table of formatted cells. The first column names the row."""
+
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def verdict(scores: Scores, settings: ModelSettings) -> list[str]:
+    """Short paragraphs, the answer first."""
+    events, settled = scores["events"], scores["hits"] + scores["misses"]
+    if events < ENOUGH_EVENTS:
+        return [
+            f"Too little data to judge: {counted(events, 'event')}. "
+            "spep learns as it goes, and needs a few thousand to show what it can do."
+        ]
+    if scores["scored_events"] < ENOUGH_CASES:
+        return [
+            f"Too little data to judge: of {events:,} events, only {scores['scored_events']:,} "
+            "are of the kind to predict. Check --target and --only-new, or bring a longer file."
+        ]
+    if settled < ENOUGH_CASES:
+        return [
+            f"spep found next to nothing to predict in {events:,} events: "
+            f"{counted(settled, 'prediction')} came to an end.",
+            _what_onsets_offer(scores, settings),
+        ]
+    return [
+        _onsets_caught(scores, settings),
+        _what_onsets_offer(scores, settings),
+        _overall(scores, settings),
+    ]
+
+
+def _onsets_caught(scores: Scores, settings: ModelSettings) -> str:
+    onsets = scores["onsets"]
+    if onsets["events"] < ENOUGH_CASES:
+        return f"There are too few onsets to judge: spep caught {onsets['hits']:,} of {onsets['events']:,}."
+    caught = f"spep caught {onsets['hits']:,} of {onsets['events']:,} onsets ({percent(onsets['recall'])})"
+    if onsets["hits"]:
+        caught += f", with a median warning of {length(onsets['median_lead'], settings.clock.in_events)}"
+    if onsets["misses"] and onsets["false_alerts_per_day"] is not None:
+        daily = rate(onsets["false_alerts_per_day"])
+        caught += f", at {daily} false alert{'' if daily == '1' else 's'} a day over all keys."
+    else:
+        caught += f", with {counted(onsets['misses'], 'false alert')}."
+    baselines = scores["baselines"]
+    return (
+        f"{caught} Always predicting the commonest event catches {baselines['commonest']['onset_hits']:,}, "
+        f"and repeating the last event {baselines['repeat_last']['onset_hits']:,}."
+    )
+
+
+def _what_onsets_offer(scores: Scores, settings: ModelSettings) -> str:
+    onsets, clock = scores["onsets"], settings.clock
+    meaning = (
+        f"An onset is an event that its key had not had in the last {length(*clock.length(clock.lookback))}."
+    )
+    if not onsets["events"]:
+        return meaning
+    share = onsets["foreseeable"] / onsets["events"]
+    advice = " A longer --horizon would reach more of them." if share < 0.5 else ""
+    return f"{meaning} Of those, {percent(share)} had any earlier event in that span to go on.{advice}"
+
+
+def _overall(scores: Scores, settings: ModelSettings) -> str:
+    f1 = scores["f1"] or 0.0
+    best_f1, best = max((figures["f1"] or 0.0, name) for name, figures in scores["baselines"].items())
+    if f1 >= best_f1 + CLEAR_MARGIN:
+        comparison = "better than"
+    else:
+        comparison = "no better than" if f1 > best_f1 - CLEAR_MARGIN else "worse than"
+    scope = "In all" if settings.only_new else "With repeats included"
+    kind = "targets" if settings.target else "onsets" if settings.only_new else "events"
+    return (
+        f"{scope}, {percent(scores['precision'])} of its predictions came true "
+        f"and it foresaw {percent(scores['recall'])} of the {kind}. "
+        f"Its F1 of {f1:.2f} is {comparison} the best baseline's {best_f1:.2f} ({BASELINES[best]})."
+    )
+
+
+def score_figures(scores: Scores) -> Figures:
+    rows = {"spep": scores, "spep, onsets alone": scores["onsets"]}
+    rows |= {f"baseline: {BASELINES[name]}": figures for name, figures in scores["baselines"].items()}
+    return Figures(["", *_SCORE_HEADINGS], [[name, *_score_cells(row)] for name, row in rows.items()])
+
+
+def event_figures(scores: Scores) -> Figures:
+    rows = [[plain(row["event"]), f"{row['events']:,}", *_score_cells(row)] for row in scores["per_event"]]
+    return Figures(["event", "events", *_SCORE_HEADINGS], rows)
+
+
+_SCORE_HEADINGS = ("hits", "misses", "precision", "recall", "F1")
+
+
+def _score_cells(row: Scores) -> list[str]:
+    return [
+        f"{row['hits']:,}",
+        f"{row['misses']:,}",
+        *(score(row[name]) for name in ("precision", "recall", "f1")),
+    ]
+
+
+def bookkeeping(scores: Scores) -> str:
+    """What became of the rows, and how exact the table is."""
+    aside = ", ".join(
+        f"{scores[name]:,} {name}" for name in ("duplicates", "late", "rejected") if scores[name]
+    )
+    epsilon = UNDEFINED if scores["epsilon"] is None else f"{scores['epsilon']:.2g}"
+    return (
+        f"{counted(scores['events'], 'event')}{f' ({aside})' if aside else ''}; "
+        f"{counted(scores['predictions'], 'prediction')}, {scores['open']:,} still open; "
+        f"{counted(scores['patterns'], 'pattern')}, "
+        + (f"with supports exact to within {epsilon}." if scores["error_bound"] else "counted exactly.")
+    )
+
+
+def print_verdict(scores: Scores, settings: ModelSettings, console: Console | None = None) -> None:
+    console = console or Console()
+    answer, *context = verdict(scores, settings)
+    console.print(Text(answer, "bold"), *map(Text, context), sep="\n\n", width=100)
+    if scores["predictions"]:
+        console.print(_table(score_figures(scores)))
+        headings, rows = event_figures(scores)
+        console.print(_table(Figures(headings, rows[:EVENTS_SHOWN])))
+    console.print(Text("\n" + bookkeeping(scores), "dim"), width=100)
+    for warning in scores["warnings"]:
+        console.print(Text.assemble(("\nWarning: ", "yellow"), plain(warning)), width=100)
+
+
+def _table(figures: Figures) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1), title=" ")
+    table.add_column(figures.headings[0], overflow="fold", max_width=44)
+    for heading in figures.headings[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in figures.rows:
+        table.add_row(*map(Text, row))
+    return table

@@ -1,0 +1,44 @@
+"""Numbers as people read them, for the verdict, the live view and the report."""
+
+from datetime import datetime, timedelta
+
+from spep.settings.lengths import DAY, HOUR, MINUTE, SECOND
+
+BASELINES = {"repeat_last": "repeat the last event", "commonest": "the commonest event"}
+UNDEFINED = "-"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def percent(share: float | None) -> str:
+    """Rounding never makes some into none, or most into all."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def score(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.2f}"
+
+
+def rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def length(amount: float, in_events: bool = False) -> str:
+    """A number of milliseconds in the unit that suits it, or a number of events."""
+    if in_events:
+        return counted(round(amount), "event")
+    for unit, size, least in (("days", DAY, 2), ("h", HOUR, 1), ("min", MINUTE, 1), ("s", SECOND, 1)):
+        if amount >= least * size:
+            return f"{rate(amount / size)} {unit}"
+    return f"{amount:.0f} ms"
+
+
+def moment(epoch_milliseconds: int) -> str:
+    """`2026-01-01 08:30:00`, in UTC."""
+    return (datetime(1970, 1, 1) + timedelta(milliseconds=epoch_milliseconds)).isoformat(" ", "seconds")
