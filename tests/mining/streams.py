@@ -1,0 +1,56 @@
+"""Seeded random streams, and a plain way to cut them into batches."""
+
+import numpy as np
+
+from spep.mining.batch import RUN, WHOLE, Batch
+
+NAMES = "abcdefghijklmnopqrstuvwxyz"
+
+
+def random_stream(rng, size=40, keys=3, names=4):
+    """(key, tick, name) in order of arrival, with ties and gaps, and no name twice at a key's tick."""
+    ticks, stream = [0] * rng.randint(1, keys), {}
+    alphabet = NAMES[: rng.randint(1, names)]
+    for _ in range(rng.randint(1, size)):
+        key = rng.randrange(len(ticks))
+        ticks[key] += rng.choice([0, 0, 1, 1, 1, 2, 3, 9])
+        stream[key, ticks[key], rng.choice(alphabet)] = None
+    return list(stream)
+
+
+def random_cuts(rng, stream):
+    longest, start = rng.choice([1, 3, 10, 100]), 0
+    while start < len(stream):
+        size = rng.randint(1, longest)
+        yield stream[start : start + size]
+        start += size
+
+
+class Batcher:
+    def __init__(self, window, max_context=10**9):
+        self.window, self.max_context = window, max_context
+        self.keys = {}
+
+    def batch(self, arrivals, age=0):
+        rows, runs = [], []
+        for key in dict.fromkeys(key for key, _, _ in arrivals):
+            past = self.keys.setdefault(key, [])
+            context = [event for event in past if event[0] > past[-1][0] - self.window]
+            dropped = context[: max(0, len(context) - self.max_context)]
+            fresh = [(tick, name, age) for owner, tick, name in arrivals if owner == key]
+            start = len(rows)
+            rows += context[len(dropped) :] + fresh
+            whole_from = dropped[-1][0] + self.window if dropped else WHOLE
+            runs.append((start, len(rows) - len(fresh), len(rows), whole_from))
+            past += fresh
+        return Batch(
+            np.array([tick for tick, _, _ in rows], np.int64),
+            np.array([NAMES.index(name) for _, name, _ in rows], np.int32),
+            np.array([born for _, _, born in rows], np.int32),
+            np.array(runs, RUN),
+        )
+
+
+def one_run(ticks, events):
+    runs = np.array([(0, 0, len(ticks), WHOLE)], RUN)
+    return Batch(np.array(ticks, np.int64), np.array(events, np.int32), np.zeros(len(ticks), np.int32), runs)

@@ -1,0 +1,158 @@
+"""Finds the best patterns of a trie and a timeline together. Every mining method starts here."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.jit import kernel
+from spep.mining.extensions import OCCURRENCE, make_extensions
+from spep.mining.timeline import Timeline
+from spep.mining.trie import ROOT, Nodes, arrange, copy_rows, lengths
+from spep.mining.walk import MARK, STATUS, VISIT, Walk, advance
+
+
+class Search:
+    """Counts the patterns of `nodes` in `line`, with every newcomer that may be among the best `capacity`.
+
+    The residents are counted first. That brings the cut close to its final value, so that little work goes
+    into extending newcomers that are then dropped. `nodes` is left unchanged.
+    """
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        line: Timeline,
+        windows: float,
+        *,
+        capacity: int,
+        max_length: int,
+        above: float = 0.0,
+        budget: float = math.inf,
+        event_sets: bool = False,
+    ) -> None:
+        self._line, self._capacity = line, capacity
+        names = max(line.events.max(initial=0), np.abs(nodes["event"]).max()) + 1
+        self._space = make_extensions(len(line.events), int(names), event_sets)
+        self._most_children = min(len(self._space.tallies), len(self._space.found))
+        self._walk = Walk(
+            nodes, np.zeros(0, MARK), np.zeros(0, VISIT), np.zeros(0, OCCURRENCE), np.zeros(1, STATUS)
+        )
+        self._status = status = self._walk.status[0]
+        status["rows"] = status["residents"] = len(nodes)
+        status["cut"], status["budget"], status["max_length"], status["scans"] = above, budget, max_length, 1
+        self._make_room()
+        self._walk.rows[ROOT]["count"] += windows
+        marks = self._walk.marks[: len(nodes)]
+        marks["gain"][ROOT], marks["length"], marks["wanted"] = windows, lengths(nodes), True
+
+        self._walk_from_root()
+        while not self.stormed and status["descend_to"] < max_length and _want_newcomers(self._walk):
+            status["descend_to"] = max_length
+            self._walk_from_root()
+
+        self.rows = self._walk.rows[: status["rows"]]
+        self.lengths = self._walk.marks["length"][: status["rows"]]
+        self.upper = np.empty(status["rows"])
+        """Each row's count + error. No row's is above its parent's."""
+        _settle(self._walk, self.upper)
+
+    @property
+    def stormed(self) -> bool:
+        return bool(self._status["stormed"])
+
+    def best(self, scores: NDArray[np.float64], size: int, above: float = 0.0) -> NDArray[np.bool_]:
+        """The root and the `size` rows with the highest scores. Ties go to the shorter, then the older."""
+        cut = _nth_highest(scores[1:], size)
+        keep = scores > max(cut, above)
+        keep[ROOT] = True
+        if cut > above:
+            tied = np.flatnonzero(scores[1:] == cut) + 1
+            room = size + 1 - np.count_nonzero(keep)
+            keep[tied[np.argsort(self.lengths[tied], kind="stable")[:room]]] = True
+        return keep
+
+    def trie(self, keep: NDArray[np.bool_]) -> Nodes:
+        """The kept rows, with floors that cover the others."""
+        dropped = np.flatnonzero(~keep)
+        np.maximum.at(self.rows["floor"], self.rows["parent"][dropped], self.upper[dropped])
+        return arrange(self.rows, keep)[0]
+
+    def _walk_from_root(self) -> None:
+        self._walk.visits[0] = (ROOT, 1, 1)
+        self._status["visits"] = 1
+        self._raise_cut()
+        while self._status["visits"]:
+            self._make_room()
+            advance(self._walk, self._line, self._space)
+            self._raise_cut()
+
+    def _raise_cut(self) -> None:
+        rows = self._walk.rows[1 : self._status["rows"]]
+        if len(rows) >= self._capacity:
+            cut = _nth_highest(rows["count"] + rows["error"], self._capacity)
+            self._status["cut"] = max(self._status["cut"], cut)
+
+    def _make_room(self) -> None:
+        walk, status = self._walk, self._status
+        status["pause_at"] = status["rows"] + max(status["rows"] // 4, 1000)
+        rows = status["pause_at"] + self._most_children
+        stored = walk.visits[status["visits"] - 1]["stop"] if status["visits"] else 0
+        self._walk = walk._replace(
+            rows=_at_least(walk.rows, rows),
+            marks=_at_least(walk.marks, rows),
+            visits=_at_least(walk.visits, status["visits"] + rows),
+            store=_at_least(walk.store, stored + 2 * len(self._space.found)),
+        )
+
+
+def _at_least(array: NDArray[Any], size: int) -> NDArray[Any]:
+    if len(array) >= size:
+        return array
+    larger = np.zeros(2 * size, array.dtype)
+    copy_rows(array, larger)
+    return larger
+
+
+def _nth_highest(values: NDArray[np.float64], n: int) -> float:
+    if n == 0:
+        return math.inf
+    return float(np.partition(values, -n)[-n]) if n <= len(values) else 0.0
+
+
+@kernel
+def _want_newcomers(walk: Walk) -> bool:
+    """Mark the way to each newcomer that is still to be extended, and say whether there is one."""
+    status = walk.status[0]
+    for row in range(status["rows"]):
+        walk.marks[row]["wanted"] = False
+    for row in range(status["rows"] - 1, ROOT, -1):
+        node, mark = walk.rows[row], walk.marks[row]
+        if row >= status["residents"] and not mark["extended"] and mark["length"] < status["max_length"]:
+            mark["wanted"] = node["count"] + node["error"] >= status["cut"]
+        walk.marks[node["parent"]]["wanted"] |= mark["wanted"]
+    is_any: bool = walk.marks[ROOT]["wanted"]
+    return is_any
+
+
+@kernel
+def _settle(walk: Walk, upper: NDArray[np.float64]) -> None:
+    """Account for what went uncounted, and tighten: no pattern is in more windows than its prefix."""
+    status = walk.status[0]
+    upper[ROOT] = np.inf
+    for row in range(1, len(upper)):
+        node, mark = walk.rows[row], walk.marks[row]
+        inherited = walk.marks[node["parent"]]["unknown"]
+        mark["unknown"] += inherited
+        upper[row] = min(node["count"] + node["error"] + inherited, upper[node["parent"]])
+        node["error"] = max(0.0, upper[row] - node["count"])
+        if mark["length"] == status["max_length"]:
+            node["floor"] = 0.0
+        elif row >= status["residents"] and not mark["extended"]:
+            node["floor"] = upper[row]
+        else:
+            node["floor"] = min(node["floor"] + mark["unknown"], upper[row])
+        node["confidence"] = node["count"] / node["chances"] if node["count"] < node["chances"] else 1.0
+        if node["count"] == 0:
+            node["confidence"] = 0.0

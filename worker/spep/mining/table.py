@@ -1,0 +1,101 @@
+"""The pattern table: bounded memory, bounded work, and a guaranteed bound on every count's error."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.mining import targets
+from spep.mining.batch import Batch
+from spep.mining.search import Search
+from spep.mining.timeline import fading, sliding
+from spep.mining.trie import NODE, ROOT, empty_trie, round_up
+
+_WORK_PER_EVENT = 10_000
+_WORK_PER_PATTERN = 1_000
+"""A batch's budget, in events read, is the sum of these two allowances."""
+
+_FADED_OUT = 1e-6
+"""A pattern with less than this much of a window left is dropped, even if there is room."""
+
+
+class PatternTable:
+    """For a pattern in the table, count <= true count <= count + error. For any other of at most
+    `max_length` events, true count <= `error_bound`."""
+
+    def __init__(self, window: int, max_patterns: int, max_length: int) -> None:
+        self.window, self.max_patterns, self.max_length = window, max_patterns, max_length
+        self.nodes = empty_trie()
+        """Replaced by each batch and never changed in place, so copies of the table share it."""
+        self.stormed = False
+        self.age = 0
+        self.target_cut = 0.0
+
+    @property
+    def windows(self) -> int:
+        return round_up(self.nodes["count"][ROOT])
+
+    @property
+    def error_bound(self) -> int:
+        return min(round_up(self.nodes["floor"].max()), self.windows)
+
+    def learn(self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None) -> None:
+        self._fade(age)
+        self._allow_for_dropped_context(batch)
+        line, windows = sliding(batch, self.window, age)
+        budget = _WORK_PER_EVENT * len(line.events) + _WORK_PER_PATTERN * max(self.max_patterns, 10_000)
+        above = _FADED_OUT if age else 0.0
+        room = self.max_patterns // 2
+        if is_target is not None and room:
+            self.nodes, is_new = targets.nominate(
+                self.nodes, line, is_target, size=room, max_length=self.max_length, budget=budget / 4
+            )
+            self.nodes["credit"][is_new] = self.target_cut
+        search = Search(
+            self.nodes,
+            line,
+            windows,
+            capacity=self.max_patterns,
+            max_length=self.max_length,
+            above=above,
+            budget=budget,
+        )
+        scores = search.upper
+        if is_target is not None and room:
+            claims = targets.claims(search, is_target)
+            protected = search.best(claims, room, above)
+            self.target_cut = max(self.target_cut, float(claims[~protected].max(initial=0.0)))
+            scores = np.where(protected, np.inf, scores)
+        self.nodes = search.trie(search.best(scores, self.max_patterns, above))
+        self.stormed = search.stormed
+
+    def _fade(self, age: int) -> None:
+        if age > self.age:
+            weight = float(fading(age - self.age))
+            self.nodes = self.nodes.view(np.uint8).copy().view(NODE)
+            for field in ("count", "error", "floor", "occurrences", "chances", "credit"):
+                self.nodes[field] *= weight
+            self.target_cut *= weight
+            self.age = age
+
+    def _allow_for_dropped_context(self, batch: Batch) -> None:
+        """Any pattern may have gained the windows whose start is no longer known."""
+        runs = batch.runs[batch.runs["fresh"] < batch.runs["stop"]]
+        unknown = np.maximum(runs["whole_from"] - batch.ticks[runs["fresh"]], 0).sum()
+        if unknown:
+            self.nodes = self.nodes.copy()
+            self.nodes["error"][1:] += unknown
+            self.nodes["floor"] += unknown
+
+    def state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "PatternTable":
+        table = cls(state["window"], state["max_patterns"], state["max_length"])
+        table.nodes = np.require(state["nodes"], NODE, ["C", "A", "W"])
+        table.stormed, table.age, table.target_cut = bool(state["stormed"]), state["age"], state["target_cut"]
+        return table
+
+    def copy(self) -> "PatternTable":
+        return self.from_state(self.state())

@@ -1,0 +1,168 @@
+"""A depth-first walk that counts a trie's patterns in a timeline and adds the extensions that beat a cut."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.jit import kernel, step
+from spep.mining.extensions import (
+    Extensions,
+    Occurrences,
+    add_up,
+    clear,
+    file_occurrences,
+    find_events,
+    find_followers,
+    windows_with,
+)
+from spep.mining.timeline import Timeline
+from spep.mining.trie import ROOT, Nodes
+
+MARK = np.dtype(
+    [
+        ("gain", "f8"),
+        ("unknown", "f8"),  # the most that the extensions gained, if they went uncounted
+        ("length", "i4"),
+        ("first_new", "i4"),  # the children that this batch added lie together too
+        ("new_children", "i4"),
+        ("extended", "?"),
+        ("wanted", "?"),  # it is to be extended, or leads to a row that is
+    ],
+    align=True,
+)
+
+VISIT = np.dtype([("row", "i8"), ("first", "i8"), ("stop", "i8")])
+"""A row to visit, and where its occurrences are stored."""
+
+STATUS = np.dtype(
+    [
+        ("cut", "f8"),  # a newcomer's count + error must be above it
+        ("budget", "f8"),
+        ("residents", "i8"),  # rows from here on are newcomers
+        ("rows", "i8"),
+        ("pause_at", "i8"),  # rows
+        ("visits", "i8"),
+        ("scans", "i8"),
+        ("work", "i8"),
+        ("max_length", "i8"),
+        ("descend_to", "i8"),  # longer newcomers wait for a later walk
+        ("stormed", "i8"),
+    ]
+)
+
+_WORK_PER_ROW = 30
+"""What a row costs, in events read."""
+
+
+class Walk(NamedTuple):
+    rows: Nodes
+    marks: NDArray[Any]
+    visits: NDArray[Any]
+    """A stack, as is `store`."""
+    store: Occurrences
+    status: NDArray[Any]
+
+
+@kernel
+def advance(walk: Walk, line: Timeline, space: Extensions) -> None:
+    """Visit rows until none is left, the cut is due to be raised, or the store may be too small."""
+    status = walk.status[0]
+    while status["visits"] and status["rows"] < status["pause_at"]:
+        visit = walk.visits[status["visits"] - 1]
+        row, first = visit["row"], visit["first"]
+        if first + len(space.found) > len(walk.store):
+            return
+        status["visits"] -= 1
+        own = walk.store[first : visit["stop"]]
+        if row == ROOT:
+            found = read = find_events(line, space, status["scans"])
+            status["scans"] += len(line.events)
+        elif _is_worth_extending(walk, line, row, own):
+            found, read = find_followers(line, own, space, status["scans"])
+            status["scans"] += len(own)
+        else:
+            continue
+        status["work"] += read + len(own) + found + _WORK_PER_ROW
+        touched = add_up(line, space, found)
+        if not walk.marks[row]["extended"]:
+            _extend(walk, space, row, touched)
+        if walk.marks[row]["length"] + 1 < status["max_length"] and _plan_visits(walk, space, row, first):
+            file_occurrences(space, found, walk.store)
+        clear(space, touched)
+
+
+@step
+def _is_worth_extending(walk: Walk, line: Timeline, row: int, own: Occurrences) -> bool:
+    status, node, mark = walk.status[0], walk.rows[row], walk.marks[row]
+    if row >= status["residents"] and node["count"] + node["error"] < status["cut"]:
+        return False
+    # Short patterns may overdraw the budget further, so that a storm costs the long ones first.
+    if status["work"] > status["budget"] * (2 - mark["length"] / status["max_length"]):
+        status["stormed"] = True
+        if not mark["extended"]:
+            mark["unknown"] = windows_with(line, own)
+        return False
+    return True
+
+
+@step
+def _extend(walk: Walk, space: Extensions, row: int, touched: int) -> None:
+    """Count the residents among a row's extensions, admit those that beat the cut, and bound the rest."""
+    status, node, mark = walk.status[0], walk.rows[row], walk.marks[row]
+    for child in range(node["first_child"], node["first_child"] + node["children"]):
+        _count(walk, child, space.tallies[walk.rows[child]["event"]], mark["gain"])
+    floor = node["floor"]
+    mark["extended"], mark["first_new"] = True, status["rows"]
+    best_dropped = 0.0
+    for number in range(touched):
+        tally = space.tallies[space.touched[number]]
+        if floor + tally["gain"] > status["cut"] and tally["gain"] > 0:
+            _count(walk, _add_row(walk, row, space.touched[number], floor), tally, mark["gain"])
+        best_dropped = max(best_dropped, tally["gain"])
+    node["floor"] = floor + best_dropped
+    mark["new_children"] = status["rows"] - mark["first_new"]
+
+
+@step
+def _count(walk: Walk, row: int, tally: Any, parents_gain: float) -> None:
+    """Move a tally's gain to its row."""
+    node = walk.rows[row]
+    node["count"] += tally["gain"]
+    node["chances"] += parents_gain
+    if tally["occurrences"]:
+        node["occurrences"] += tally["occurrences"]
+        node["mean_span"] += (tally["spans"] - tally["occurrences"] * node["mean_span"]) / node["occurrences"]
+    walk.marks[row]["gain"], tally["gain"] = tally["gain"], 0.0
+
+
+@step
+def _add_row(walk: Walk, parent: int, event: int, floor: float) -> int:
+    status = walk.status[0]
+    row: int = status["rows"]
+    status["rows"] += 1
+    status["work"] += _WORK_PER_ROW
+    node, mark = walk.rows[row], walk.marks[row]
+    node["parent"], node["event"], node["error"], node["floor"] = parent, event, floor, floor
+    mark["length"] = walk.marks[parent]["length"] + 1
+    mark["wanted"] = mark["length"] <= status["descend_to"]
+    return row
+
+
+@step
+def _plan_visits(walk: Walk, space: Extensions, row: int, free: int) -> bool:
+    """Give each wanted child that occurs a visit, and room in the store from `free` on."""
+    status, node, mark = walk.status[0], walk.rows[row], walk.marks[row]
+    before = status["visits"]
+    for number in range(node["children"] + mark["new_children"]):
+        is_new = number >= node["children"]
+        child = mark["first_new"] + number - node["children"] if is_new else node["first_child"] + number
+        event = walk.rows[child]["event"]
+        if walk.marks[child]["wanted"] and space.tallies[event]["size"]:
+            visit = walk.visits[status["visits"]]
+            status["visits"] += 1
+            visit["row"], visit["first"], space.cursors[event] = child, free, free
+            free += space.tallies[event]["size"]
+            visit["stop"] = free
+    is_any: bool = status["visits"] > before
+    return is_any
