@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka
+.PHONY: demo test lint kafka bench bench-throughput
 
 demo: .venv/installed
 	$(BIN)/spep demo
@@ -19,6 +19,21 @@ lint: .venv/installed-dev
 PORT ?= 9092
 kafka: .venv/installed-dev
 	$(BIN)/python -m tests.broker --port $(PORT)
+
+# Benchmarks take DATA=folder, and options such as ARGS="--sets fifa --events 200000".
+BENCH_ARGS = $(or $(DATA),$(error Name the folder of data sets: make $@ DATA=folder)) $(ARGS)
+QUIX := .kafka/quix
+
+bench: bench-throughput
+
+bench-throughput: .venv/installed-dev $(QUIX)/installed
+	$(BIN)/python -m benchmarks.kafka.throughput $(BENCH_ARGS) --quix $(QUIX)/bin/python
+
+# Quix Streams pins an older confluent-kafka, so it has an environment of its own.
+$(QUIX)/installed:
+	$(PYTHON) -m venv $(QUIX)
+	$(QUIX)/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("spep needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
