@@ -85,6 +85,7 @@ class Broker:
         self._resources = ExitStack()
         self.folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="spep-kafka-")))
         self.properties = dict(properties or {})
+        self.system_properties = {"log4j2.level": "WARN"}
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"} | (listeners or {})
         self._ports = {
             name: self._resources.enter_context(reserved_port(port if name == "PLAINTEXT" else 0))
@@ -110,7 +111,8 @@ class Broker:
     def start(self):
         runtime = _Process if _has_java() else _Container
         config = self._write_config(runtime.bind_host)
-        java = f"java -Xmx1g -XX:+UseSerialGC -Dlog4j2.level=WARN -cp '{runtime.jars()}/*'"
+        defines = " ".join(f"'-D{name}={value}'" for name, value in self.system_properties.items())
+        java = f"java -Xmx1g -XX:+UseSerialGC {defines} -cp '{runtime.jars()}/*'"
         quick = " ".join([java, *_QUICK_START])
         script = f"exec {java if self._optimised else quick} kafka.Kafka '{config}'"
         if not (self.folder / "data").exists():

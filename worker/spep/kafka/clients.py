@@ -70,7 +70,7 @@ class Clients:
         probe = self.admin({"error_cb": errors.append, "logger": silent, **patience})
         while time.monotonic() < deadline and not any(map(_is_refusal, errors)):
             with suppress(KafkaException):
-                probe.list_topics("__consumer_offsets", timeout=1)
+                probe.describe_cluster(request_timeout=1).result()
                 return
             probe.poll(0)
         raise SpepError(self._explain(errors))
@@ -79,24 +79,28 @@ class Clients:
         try:
             return kind({**_COMMON, **defaults, **self._properties})
         except KafkaException as error:
-            raise InputError(f"The Kafka client refuses its settings: {cause(error)}") from None
+            hint = " Check --tls-key and its password." if "ssl.key.location" in cause(error) else ""
+            raise InputError(f"The Kafka client refuses its settings: {cause(error)}{hint}") from None
 
     def _explain(self, errors: list[KafkaError]) -> str:
+        where = f"Kafka at {self.brokers}"
+        protocol = f"that the port takes --security-protocol {self._properties['security.protocol']}"
         telling = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
         if not telling:
-            return f"Kafka at {self.brokers} did not answer within {CHECK_SECONDS} s. Check --brokers."
+            return f"{where} did not answer within {CHECK_SECONDS} s. Check --brokers, and {protocol}."
         error = next(filter(_is_refusal, telling), telling[-1])
         detail = re.sub(r" \(after \d+ms in state .*", "", error.str())
-        if error.code() == KafkaError._AUTHENTICATION:
-            return f"Kafka at {self.brokers} refused the login. Check the --sasl-* settings. ({detail})"
-        if error.code() == KafkaError._SSL:
-            return f"TLS with Kafka at {self.brokers} failed. Check the --tls-* settings. ({detail})"
-        if error.code() == KafkaError._RESOLVE or re.search("Connect to .* failed|setup timed out", detail):
-            return f"Cannot reach Kafka at {self.brokers}. Check --brokers. ({detail})"
-        return (
-            f"Kafka at {self.brokers} hung up. Check that the port takes --security-protocol "
-            f"{self._properties['security.protocol']}. ({detail})"
-        )
+        if "Failed to acquire" in detail:
+            problem = f"Got no token to log in to {where}. Check the --oauth-* and --sasl-* settings"
+        elif error.code() == KafkaError._AUTHENTICATION:
+            problem = f"{where} refused the login. Check the --sasl-* settings"
+        elif _is_refusal(error):
+            problem = f"TLS with {where} failed. Check the --tls-* settings"
+        elif error.code() == KafkaError._RESOLVE or re.search("Connect to .* failed|setup timed out", detail):
+            problem = f"Cannot reach {where}. Check --brokers"
+        else:
+            problem = f"{where} hung up. Check {protocol}"
+        return f"{problem}. ({detail})"
 
 
 def cause(error: KafkaException) -> str:
@@ -107,4 +111,4 @@ def cause(error: KafkaException) -> str:
 
 def _is_refusal(error: KafkaError) -> bool:
     """Whether trying again cannot help."""
-    return error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
+    return error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or "SSL alert" in error.str()

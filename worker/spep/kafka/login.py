@@ -109,4 +109,9 @@ def _msk_token_source(region: str) -> Callable[[str], tuple[str, float]]:
         signed, expiry_ms = generate_auth_token(region)
         return signed, expiry_ms / 1000
 
+    try:
+        token("")  # librdkafka would hide the cause of a failure.
+    except Exception as error:  # The signer lets through whatever botocore raises, or trips over None.
+        detail = "none were found" if isinstance(error, AttributeError | ValueError) else error
+        raise InputError(f"msk-iam needs AWS credentials, such as AWS_PROFILE or a role: {detail}.") from None
     return token

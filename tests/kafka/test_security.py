@@ -1,0 +1,170 @@
+import base64
+import os
+import socket
+import time
+from urllib.parse import parse_qs, urlparse
+
+import pytest
+
+from spep.errors import InputError, SpepError
+from spep.kafka import clients
+from spep.kafka.admin import ClusterAdmin
+from spep.kafka.clients import Clients
+from spep.kafka.login import client_properties
+from spep.kafka.sample import sample
+from spep.kafka.topics import TopicSpec
+from spep.settings.connection import ConnectionSettings
+from tests.broker import HOST, reserved_port
+from tests.kafka.secured import PASSWORD, USER, secured_broker, signed_token, token_endpoint
+
+SIGNER = "aws_msk_iam_sasl_signer.MSKAuthTokenProvider.generate_auth_token"
+
+
+@pytest.fixture(scope="module")
+def broker(new_broker):
+    with secured_broker(new_broker) as node:
+        yield node
+
+
+@pytest.fixture(scope="module")
+def token_url():
+    with token_endpoint() as url:
+        yield url
+
+
+@pytest.fixture(autouse=True)
+def stay_on_this_machine(monkeypatch):
+    """No proxy, none of the developer's AWS settings, and no search for credentials over the network."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, os.devnull)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("no_proxy", HOST)
+    monkeypatch.setattr(socket.socket, "connect", lambda _, address: pytest.fail(f"Connected to {address}"))
+
+
+@pytest.fixture
+def aws_credentials(monkeypatch, stay_on_this_machine):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "MADEUPKEY")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
+
+
+def connect(broker, listener, **settings):
+    trust = {"tls_ca": broker.folder / "ca.pem"}
+    return Clients(ConnectionSettings(brokers=broker.addresses[listener], **trust | settings))
+
+
+def log_in(broker, mechanism, password=PASSWORD, user=USER, **settings):
+    return connect(
+        broker, "LOGIN", sasl_mechanism=mechanism, sasl_username=user, sasl_password=password, **settings
+    )
+
+
+def assert_works(connected, topic):
+    """Each kind of client gets through."""
+    connected.check()
+    ClusterAdmin(connected).ensure([TopicSpec(topic, 1)])
+    producer = connected.producer()
+    producer.produce(topic, b"through")
+    producer.flush()
+    assert [message.value() for message in sample(connected, topic, 1).records[0]] == [b"through"]
+
+
+def refusal(connected):
+    with pytest.raises(SpepError) as caught:
+        connected.check()
+    assert PASSWORD not in str(caught.value)
+    return str(caught.value)
+
+
+def test_tls(broker, topic):
+    assert_works(connect(broker, "TLS"), topic)
+    assert "could not be verified" in refusal(connect(broker, "TLS", tls_ca=broker.folder / "other-ca.pem"))
+
+
+def test_mutual_tls(broker, topic):
+    identity = {"tls_cert": broker.folder / "client.crt", "tls_key": broker.folder / "client.key"}
+    assert_works(connect(broker, "MUTUAL", **identity, tls_key_password=PASSWORD), topic)
+    assert "--tls-key and its password" in refusal(
+        connect(broker, "MUTUAL", **identity, tls_key_password="x")
+    )
+    assert "Check the --tls-* settings" in refusal(connect(broker, "MUTUAL"))
+
+
+@pytest.mark.parametrize("mechanism", ["plain", "scram-sha-256", "scram-sha-512"])
+def test_passwords(broker, topic, mechanism):
+    assert_works(log_in(broker, mechanism), topic)
+    assert "refused the login" in refusal(log_in(broker, mechanism, PASSWORD + "x"))
+
+
+def test_oauth(broker, topic, token_url):
+    assert_works(log_in(broker, "oauth", oauth_token_url=token_url), topic)
+    assert "invalid_client" in refusal(log_in(broker, "oauth", PASSWORD + "x", oauth_token_url=token_url))
+
+
+def test_msk_iam_signs_for_the_region_in_the_brokers_name(aws_credentials):
+    # No client is made from these properties, so the name is never looked up.
+    settings = ConnectionSettings(
+        brokers="b-1.x.c2.kafka.eu-west-1.amazonaws.com:9098", sasl_mechanism="msk-iam"
+    )
+    token, expiry = client_properties(settings)["oauth_cb"]("")
+    query = parse_qs(urlparse(base64.urlsafe_b64decode(token + "==").decode()).query)
+    assert query["Action"] == ["kafka-cluster:Connect"]
+    key, _, region, *_ = query["X-Amz-Credential"][0].split("/")
+    assert (key, region) == ("MADEUPKEY", "eu-west-1")
+    assert 600 < expiry - time.time() <= 900
+
+
+def test_msk_iam_logs_in_with_the_signers_token(broker, topic, aws_credentials, monkeypatch):
+    """Only MSK accepts a real signature, so the second signer gives a token that this broker accepts."""
+    settings = {"sasl_mechanism": "msk-iam", "aws_region": "eu-west-1"}
+    assert "invalid_token" in refusal(connect(broker, "LOGIN", **settings))
+    monkeypatch.setattr(SIGNER, lambda region: (signed_token(), (time.time() + 600) * 1000))
+    assert_works(connect(broker, "LOGIN", **settings), topic)
+
+
+def test_msk_iam_without_credentials():
+    with pytest.raises(InputError, match="needs AWS credentials"):
+        client_properties(
+            ConnectionSettings(brokers="unused", sasl_mechanism="msk-iam", aws_region="eu-west-1")
+        )
+
+
+def test_a_java_properties_file_with_a_login(broker, topic, tmp_path):
+    certificate = (broker.folder / "ca.pem").read_text().strip().replace("\n", " \\\n")
+    file = tmp_path / "client.properties"
+    file.write_text(f"""# Another application's
+bootstrap.servers={broker.addresses["LOGIN"]}
+security.protocol=SASL_SSL
+sasl.mechanism=SCRAM-SHA-512
+sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\
+    username="{USER}" password='{PASSWORD}';
+ssl.truststore.type=PEM
+ssl.truststore.certificates={certificate}
+group.id=theirs
+key.serializer=org.apache.kafka.common.serialization.StringSerializer
+""")
+    assert_works(Clients(ConnectionSettings(client_config=file)), topic)
+
+
+def test_a_java_properties_file_with_a_pem_keystore(broker, topic, tmp_path):
+    file = tmp_path / "client.properties"
+    file.write_text(f"""security.protocol=SSL
+ssl.truststore.type=PEM
+ssl.truststore.location={broker.folder / "ca.pem"}
+ssl.keystore.type=PEM
+ssl.keystore.location={broker.folder / "client.pem"}
+ssl.key.password={PASSWORD}
+""")
+    assert_works(Clients(ConnectionSettings(brokers=broker.addresses["MUTUAL"], client_config=file)), topic)
+
+
+def test_a_wrong_address_or_protocol(broker, monkeypatch, capfd):
+    monkeypatch.setattr(clients, "CHECK_SECONDS", 3)
+    with reserved_port() as closed:
+        assert "Cannot reach Kafka" in refusal(Clients(ConnectionSettings(brokers=f"{HOST}:{closed}")))
+    assert "--security-protocol plaintext" in refusal(
+        Clients(ConnectionSettings(brokers=broker.addresses["TLS"]))
+    )
+    assert str(closed) not in capfd.readouterr().err
