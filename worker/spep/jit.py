@@ -1,13 +1,15 @@
-"""The two ways spep compiles a function with Numba. Neither uses fastmath: results must not vary by CPU."""
+"""The ways spep compiles a function with Numba. None uses fastmath: results must not vary by CPU."""
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +34,30 @@ def step(function: F) -> F:
     """Compile a function that only kernels and other steps call. It is inlined into them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+
+
+def view(function: F) -> F:
+    """Compile a step that returns a slice, which Numba allows only by pasting it into its caller."""
+    return cast(F, numba.njit(_nrt=False, inline="always")(function))
+
+
+@contextmanager
+def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
+    """Say so, once, if a kernel has to be compiled within this block."""
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                say("Compiling kernels for this machine. It takes about half a minute, and only this once.")
+                self.said = True
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
 
 
 class _CacheWithImports(FunctionCache):  # type: ignore[misc]

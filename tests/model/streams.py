@@ -1,0 +1,55 @@
+"""Generated streams, and ways to feed them to a model."""
+
+import json
+import random
+
+import numpy as np
+
+from spep.events import Events, Texts
+from spep.settings.model import ModelSettings
+from tests.reference import Rules
+
+
+def as_events(rows, first_offset=0):
+    times, keys, names = zip(*rows, strict=True)
+    offsets = np.arange(len(rows)) + first_offset
+    return Events(np.array(times, np.int64), Texts.of(keys), Texts.of(names), offsets)
+
+
+def messy_stream(seed, size=1500, keys=6, names="abcde"):
+    """Events that tend to follow a cycle, with ties, late events, wrong clocks and keys that fall silent."""
+    rng = random.Random(seed)
+    now, last, rows = 10**6, {}, []
+    for _ in range(size):
+        now += rng.choice([0, 0, 1, 1, 2, 3]) + 40 * (rng.random() < 0.01)
+        key = rng.choice(["", *(f"k{n + now // 900}" for n in range(keys - 1))])
+        last[key] = last.get(key, 0) + 1 if rng.random() < 0.7 else rng.randrange(len(names))
+        skew = rng.choices([0, -rng.randrange(12), 10**9, -(10**6)], [90, 8, 1, 1])[0]
+        rows.append((now + skew, key, names[last[key] % len(names)]))
+    return rows
+
+
+def rules_of(settings: ModelSettings):
+    clock = settings.clock
+    targets = frozenset(settings.target) or None
+    return Rules(
+        **clock._asdict(),
+        silence=settings.silence,
+        max_keys=settings.max_keys,
+        only_new=settings.only_new,
+        targets=targets,
+    )
+
+
+def feed(model, rows, cuts=(), first_offset=0):
+    """Gives the predictions and the outcomes, parsed."""
+    events, predictions, outcomes = as_events(rows, first_offset), [], []
+    for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
+        output = model.observe(events.between(start, stop), outcomes=True)
+        predictions += output.predictions.values
+        outcomes += output.outcomes.values
+    return parsed(predictions), parsed(outcomes)
+
+
+def parsed(values):
+    return [json.loads(value) for value in values]

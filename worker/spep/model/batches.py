@@ -1,0 +1,138 @@
+"""Cuts the stream into batches, and hands each to the pattern table."""
+
+import numpy as np
+
+from spep.jit import kernel, step
+from spep.mining.batch import AGE_STEPS, RUN, Batch
+from spep.mining.table import PatternTable
+from spep.model.state import FIRST_BATCH, State
+from spep.prediction.history import Histories, drop_oldest, history_of
+from spep.prediction.keys import Keys
+from spep.prediction.layout import NONE, Record, Table
+from spep.prediction.lexicon import Lexicon, free_word
+from spep.prediction.names import TARGET
+from spep.settings.lengths import DAY, Length
+from spep.settings.model import ModelSettings
+
+LARGEST_BATCH = 32_000
+_SMALLEST_TIMED_BATCH = 256
+
+_AUTO_HALF_LIFE = Length(1_000_000, in_events=True)
+_HALF_LIVES_AT_A_CHANGE = 5
+_LONGEST_STEP = 64
+"""Half-lives that one batch can age by. By then nothing is left, and a wild clock cannot overflow the age."""
+
+MAX_CONTEXT = 16_384
+"""Events of one key's window that are carried into the next batch."""
+MAX_HELD = 4_000_000
+"""With more events than this in a partition's histories, keys carry only `MEMORY` each."""
+MEMORY = 64
+
+
+@step
+def batch_is_due(schedule: Record, trend: Record, partition_time: int) -> bool:
+    if schedule.events >= schedule.full_at or trend.changed:
+        return True
+    return bool(schedule.events >= schedule.enough_at and partition_time > schedule.closes_after)
+
+
+def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
+    schedule, trend = state.schedule[0], state.trend[0]
+    mine_batch(state, table, settings)
+    context = MAX_CONTEXT if state.histories.usage[0].held <= MAX_HELD else MEMORY
+    schedule.events_dropped += _retire(
+        state.keys, state.histories, state.key_texts, settings.clock.window, context, table.age
+    )
+    schedule.age, schedule.aged_at = _age_now(state, settings), state.clock[0].now
+    schedule.learned = 0 if trend.changed else schedule.learned + schedule.events
+    trend.changed = False
+
+    schedule.events = 0
+    schedule.full_at = min(max(schedule.learned // 4, FIRST_BATCH), LARGEST_BATCH)
+    # Each batch walks the whole table, so a long-lived stream waits for more than a few hundred events.
+    schedule.enough_at = max(schedule.full_at // 4, _SMALLEST_TIMED_BATCH)
+    window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
+    schedule.closes_after = state.clock[0].now + max(DAY, 100 * window)
+
+
+def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
+    """Teach the table the events that it has not seen. The state does not change."""
+    if not state.schedule[0].events:
+        return
+    age = int(_age_now(state, settings) * AGE_STEPS)
+    runs = np.empty(state.schedule[0].events, RUN)
+    runs = runs[: _find_runs(state.keys, state.histories, settings.clock.window, runs)]
+    size = int((runs["stop"] - runs["start"]).sum())
+    batch = Batch(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int32), runs)
+    _fill(batch, state.histories.entries, age)
+    table.learn(batch, age, state.names["role"] == TARGET if settings.target else None)
+
+
+def _age_now(state: State, settings: ModelSettings) -> float:
+    schedule = state.schedule[0]
+    if settings.half_life == "off":
+        return float(schedule.age)
+    half_life = settings.fixed_half_life or _AUTO_HALF_LIFE
+    if half_life.in_events:
+        passed = schedule.events
+    else:
+        passed = max(state.clock[0].now - schedule.aged_at, 0) if state.nodes["count"][0] else 0
+    leap = _HALF_LIVES_AT_A_CHANGE if state.trend[0].changed and settings.half_life == "auto" else 0
+    return float(schedule.age + min(passed / half_life.amount, _LONGEST_STEP) + leap)
+
+
+@kernel
+def _find_runs(keys: Keys, histories: Histories, window: int, runs: Table) -> int:
+    """Where in the histories each key's new events lie, with the context that shares a window with them."""
+    count, number = 0, int(keys.roster[0].first_unmined)
+    while number != NONE:
+        key, run = keys.records[number], runs[count]
+        history = history_of(histories, key)
+        first = key.mined
+        while first and history[first - 1].tick > history[key.mined].tick - window:
+            first -= 1
+        run["start"], run["fresh"] = key.start + first, key.start + key.mined
+        run["stop"], run["whole_from"] = key.start + key.length, key.whole_from
+        count, number = count + 1, key.next_unmined
+    return count
+
+
+@kernel
+def _fill(batch: Batch, entries: Table, age: int) -> None:
+    """Copy the runs into the batch, and point them at the copies."""
+    size = 0
+    for number in range(len(batch.runs)):
+        run = batch.runs[number]
+        shift = size - run["start"]
+        for place in range(run["start"], run["stop"]):
+            entry = entries[place]
+            batch.ticks[size], batch.events[size] = entry.tick, entry.event
+            batch.born[size] = entry.born if place < run["fresh"] else age
+            size += 1
+        run["start"], run["fresh"], run["stop"] = run["start"] + shift, run["fresh"] + shift, size
+
+
+@kernel
+def _retire(keys: Keys, histories: Histories, texts: Lexicon, window: int, context: int, age: int) -> int:
+    """Turn new events into context, and free closed keys. Return how many events left a window early."""
+    dropped, number = 0, int(keys.roster[0].first_unmined)
+    keys.roster[0].first_unmined = NONE
+    while number != NONE:
+        key = keys.records[number]
+        history = history_of(histories, key)
+        first = len(history)
+        if key.heap_place == NONE:
+            free_word(texts, number)
+        else:
+            for place in range(key.mined, first):
+                history[place].born = age
+            while first and history[first - 1].tick > history[len(history) - 1].tick - window:
+                first -= 1
+            if len(history) - first > context:
+                dropped += len(history) - first - context
+                key.whole_from = history[len(history) - context - 1].tick + window
+            first = max(min(first, len(history) - MEMORY), len(history) - context, 0)
+        key.mined = key.length
+        drop_oldest(histories, key, first)
+        number = key.next_unmined
+    return dropped

@@ -1,0 +1,188 @@
+"""Predictions and outcomes as JSON, written by the kernel: Python objects would cost more than the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spep.events import MAX_TEXT_BYTES
+from spep.jit import kernel, step
+from spep.prediction.layout import NEVER, NONE, Record, Table
+from spep.prediction.ledger import MAX_OPEN, MAX_PROPOSALS, MAX_REASONS, PUBLISHED, Ledger
+from spep.prediction.lexicon import Lexicon, text_of
+
+FLUSH_BYTES = 1 << 19
+
+# What one event or one closing key can write at most, if every byte needs a six-byte escape.
+# Only the pages that are written take up memory.
+_TEXTS_AT_MOST = max(3 * MAX_OPEN, MAX_PROPOSALS * (MAX_REASONS + 3))
+_CAPACITY = FLUSH_BYTES + _TEXTS_AT_MOST * (6 * MAX_TEXT_BYTES + 128)
+
+_SEPARATOR = 0xFF  # never part of UTF-8
+
+
+class Records(NamedTuple):
+    """Kafka records, ready to produce."""
+
+    keys: list[bytes]
+    values: list[bytes]
+
+
+class Page(NamedTuple):
+    """Keys and values in turn, each followed by the separator."""
+
+    text: Table
+    used: Table
+
+
+def new_page() -> Page:
+    return Page(np.empty(_CAPACITY, np.uint8), np.zeros(1, np.int64))
+
+
+def move_records(page: Page, records: Records) -> None:
+    if used := page.used[0]:
+        parts = page.text[: used - 1].tobytes().split(b"\xff")
+        records.keys.extend(parts[::2])
+        records.values.extend(parts[1::2])
+        page.used[0] = 0
+
+
+@kernel
+def write_prediction(
+    page: Page, key: Table, ticket: Record, ledger: Ledger, names: Lexicon, options: Record
+) -> None:
+    text, detail = page.text, ledger.details[ticket.detail]
+    at = _opening(text, page.used[0], key, text_of(names, ticket.event), ticket, detail, options)
+    at = _fraction(text, _literal(text, at, b',"confidence":'), detail.confidence)
+    at = _integer(text, _literal(text, at, b',"expected_at":'), detail.expected_at)
+    if options.in_events:
+        at = _integer(text, _literal(text, at, b',"deadline":null,"within_events":'), options.horizon)
+    else:
+        deadline = detail.made_at + options.horizon * options.tick
+        at = _integer(text, _literal(text, at, b',"deadline":'), deadline)
+    at = _literal(text, at, b',"because":[')
+    number = detail.next
+    while number != NONE:
+        reason = ledger.tickets[number]
+        at = _string(text, _literal(text, at, b'{"event":'), text_of(names, reason.event))
+        at = _integer(text, _literal(text, at, b',"at":'), reason.tick)
+        number = reason.next
+        at = _literal(text, at, b"}" if number == NONE else b"},")
+    page.used[0] = _closing(text, _literal(text, at, b"]"), detail, options)
+
+
+@kernel
+def write_open_predictions(
+    page: Page,
+    keys: Table,
+    key_texts: Lexicon,
+    name_texts: Lexicon,
+    ledger: Ledger,
+    options: Table,
+    at: Table,
+) -> bool:
+    """Go on from the key and ticket in `at` until the page is full. Return whether more remain."""
+    while at[0] != NONE and page.used[0] <= FLUSH_BYTES:
+        key = keys[at[0]]
+        at[1] = key.first_ticket if at[1] == NONE else ledger.tickets[at[1]].next
+        if at[1] == NONE:
+            at[0] = key.newer
+        elif ledger.tickets[at[1]].book == PUBLISHED:
+            key_text = text_of(key_texts, at[0])
+            write_prediction(page, key_text, ledger.tickets[at[1]], ledger, name_texts, options[0])
+    return bool(at[0] != NONE)
+
+
+@kernel
+def write_outcome(
+    page: Page, key: Table, name: Table, ticket: Record, detail: Record, time: int, lead: int, options: Record
+) -> None:
+    """For a miss, `time` and `lead` are NEVER."""
+    text = page.text
+    at = _opening(text, page.used[0], key, name, ticket, detail, options)
+    at = _literal(text, at, b',"outcome":"miss"' if lead == NEVER else b',"outcome":"hit"')
+    at = _integer(text, _literal(text, at, b',"happened_at":'), time)
+    at = _integer(text, _literal(text, at, b',"lead":'), lead)
+    page.used[0] = _closing(text, at, detail, options)
+
+
+@step
+def _opening(
+    text: Table, at: int, key: Table, name: Table, ticket: Record, detail: Record, options: Record
+) -> int:
+    for i in range(len(key)):
+        text[at + i] = key[i]
+    text[at + len(key)] = _SEPARATOR
+    at = _integer(text, _literal(text, at + len(key) + 1, b'{"id":"'), options.partition)
+    at = _integer(text, _literal(text, at, b"-"), detail.offset)
+    at = _integer(text, _literal(text, at, b"-"), detail.rank)
+    at = _literal(text, at, b'","key":')
+    at = _string(text, at, key) if len(key) else _literal(text, at, b"null")
+    at = _string(text, _literal(text, at, b',"event":'), name)
+    at = _fraction(text, _literal(text, at, b',"probability":'), detail.probability)
+    at = _literal(text, at, b',"repeat":true' if ticket.repeat else b',"repeat":false')
+    return _integer(text, _literal(text, at, b',"made_at":'), detail.made_at)
+
+
+@step
+def _closing(text: Table, at: int, detail: Record, options: Record) -> int:
+    at = _integer(text, _literal(text, at, b',"partition":'), options.partition)
+    at = _integer(text, _literal(text, at, b',"offset":'), detail.offset)
+    text[at], text[at + 1] = ord("}"), _SEPARATOR
+    return at + 2
+
+
+@step
+def _literal(text: Table, at: int, literal: bytes) -> int:
+    for i in range(len(literal)):
+        text[np.uint64(at + i)] = literal[i]
+    return at + len(literal)
+
+
+@kernel
+def _string(text: Table, at: int, string: Table) -> int:
+    at = _literal(text, at, b'"')
+    for byte in string:
+        if byte < 0x20:
+            at = _literal(text, at, b"\\u00")
+            text[at], byte = ord("0") + (byte >> 4), b"0123456789abcdef"[byte & 15]
+            at += 1
+        elif byte == ord('"') or byte == ord("\\"):
+            at = _literal(text, at, b"\\")
+        text[np.uint64(at)] = byte
+        at += 1
+    return _literal(text, at, b'"')
+
+
+_DIGIT_PAIRS = np.frombuffer(b"".join(b"%02d" % number for number in range(100)), np.uint8)
+_POWERS_OF_TEN = np.array([10**exponent for exponent in range(20)], np.uint64)
+
+
+@kernel
+def _integer(text: Table, at: int, value: int) -> int:
+    if value == NEVER:
+        return _literal(text, at, b"null")
+    if value < 0:
+        at = _literal(text, at, b"-")
+    rest, hundred = np.uint64(abs(value)), np.uint64(100)
+    digits = 13 if rest >= _POWERS_OF_TEN[12] else 1  # most are epoch milliseconds
+    while rest >= _POWERS_OF_TEN[digits]:
+        digits += 1
+    for place in range(at + digits - 2, at - 1, -2):
+        pair = np.uint64(2) * (rest % hundred)
+        text[np.uint64(place)] = _DIGIT_PAIRS[pair]
+        text[np.uint64(place + 1)] = _DIGIT_PAIRS[pair + np.uint64(1)]
+        rest //= hundred
+    if digits & 1:
+        text[at] = ord("0") + int(rest)
+    return at + digits
+
+
+@step
+def _fraction(text: Table, at: int, value: float) -> int:
+    """A number from 0 to 1, with four decimals; null for a negative one."""
+    if value < 0:
+        return _literal(text, at, b"null")
+    scaled = int(float(value) * 10_000 + 0.5)
+    end = _integer(text, at + 1, 10_000 + scaled % 10_000)
+    text[at], text[at + 1] = ord("0") + scaled // 10_000, ord(".")
+    return end

@@ -1,0 +1,181 @@
+"""Scores. A tally holds only counts, so those of several partitions add up."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spep.mining.table import PatternTable
+from spep.model.state import State
+from spep.model.vocabulary import is_target
+from spep.prediction.layout import Table
+from spep.prediction.ledger import COMMONEST, LEAD_FINE_BITS, PUBLISHED, REPEAT_LAST
+from spep.prediction.lexicon import spelled
+from spep.prediction.names import TARGET
+from spep.prediction.partition_time import period
+from spep.prediction.scales import bucket_start
+from spep.settings.lengths import DAY
+from spep.settings.model import ModelSettings
+
+EVENTS_LISTED = 100
+ENOUGH_EXAMPLES = 30
+_PER_EVENT = ["events", "predictions", "hits", "misses"]
+
+
+@dataclass(frozen=True)
+class Tally:
+    settings: ModelSettings
+    counts: Counter[str]
+    books: dict[str, Table]
+    leads: Table
+    periods: list[tuple[int, int]]
+    thresholds: list[float]
+    names: list["_NameCounts"] = field(repr=False)
+
+    @classmethod
+    def of(
+        cls, state: State, table: PatternTable, settings: ModelSettings, threshold: float | None
+    ) -> "Tally":
+        totals, books = state.ledger.totals[0], state.ledger.books
+        counts = Counter({name: totals[name].item() for name in totals.dtype.names if name != "leads"})
+        counts.update(
+            patterns=len(table.nodes) - 1,
+            windows=table.windows,
+            error_bound=table.error_bound,
+            keys=int(state.keys.roster[0].live),
+        )
+        span = period(state.clock[0])
+        return cls(
+            settings,
+            counts,
+            {name: books[name].copy() for name in books.dtype.names or ()},
+            totals.leads.copy(),
+            [span] if span else [],
+            [] if threshold is None else [threshold],
+            [_counts_by_name(state)],
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        counts = self.counts.copy()
+        counts.update(other.counts)
+        return Tally(
+            self.settings,
+            counts,
+            {name: column + other.books[name] for name, column in self.books.items()},
+            self.leads + other.leads,
+            self.periods + other.periods,
+            self.thresholds + other.thresholds,
+            self.names + other.names,
+        )
+
+    def scores(self, per_event: bool = True) -> dict[str, Any]:
+        counts, book = self.counts, self._book(PUBLISHED)
+        rows = self._event_rows() if per_event or self.settings.target else []
+        days = 0.0
+        if self.periods:
+            days = (max(last for _, last in self.periods) - min(first for first, _ in self.periods)) / DAY
+        return {
+            **{name: counts[name] for name in ("events", "duplicates", "late", "rejected")},
+            "predictions": book["predictions"],
+            "open": book["predictions"] - book["hits"] - book["misses"],
+            **_rates(book["hits"], book["misses"], counts["scored"]),
+            **{name: counts[name] for name in ("patterns", "windows", "error_bound")},
+            "epsilon": counts["error_bound"] / counts["windows"] if counts["windows"] else 0.0,
+            "keys": counts["keys"],
+            "scored_events": counts["scored"],
+            "threshold": _ratio(sum(self.thresholds), len(self.thresholds)),
+            "median_lead": _median(self.leads[0]),
+            "mean_lead": _ratio(counts["lead_sum"], book["hits"]),
+            "false_alerts_per_day": _ratio(book["misses"], days),
+            "days": days,
+            "onsets": {
+                "events": counts["onsets"],
+                "foreseeable": counts["foreseeable"],
+                "predictions": book["onset_predictions"],
+                "open": book["onset_predictions"] - book["onset_hits"] - book["onset_misses"],
+                **_rates(book["onset_hits"], book["onset_misses"], counts["onsets"]),
+                "median_lead": _median(self.leads[1]),
+                "false_alerts_per_day": _ratio(book["onset_misses"], days),
+            },
+            "recent": self._recent(book),
+            "baselines": {"repeat_last": self._baseline(REPEAT_LAST), "commonest": self._baseline(COMMONEST)},
+            **({"per_event": rows[:EVENTS_LISTED]} if per_event else {}),
+            "warnings": self._target_warnings(rows),
+        }
+
+    def _book(self, book: int) -> dict[str, Any]:
+        return {name: column[book].item() for name, column in self.books.items()}
+
+    def _recent(self, book: dict[str, Any]) -> dict[str, Any]:
+        events = self.counts["recent_scored"]
+        return {"events": events, **_rates(book["recent_hits"], book["recent_misses"], events)}
+
+    def _baseline(self, number: int) -> dict[str, Any]:
+        book = self._book(number)
+        return {
+            **_rates(book["hits"], book["misses"], self.counts["scored"]),
+            "onset_hits": book["onset_hits"],
+            "onset_misses": book["onset_misses"],
+            "recent": self._recent(book),
+        }
+
+    def _event_rows(self) -> list[dict[str, Any]]:
+        summed: dict[str, Table] = {}
+        for part in self.names:
+            for name, row in zip(spelled(part.words, part.text), part.counts, strict=True):
+                summed[name] = summed[name] + row if name in summed else row
+        rows = sorted(((name, row.tolist()) for name, row in summed.items()), key=lambda r: (-r[1][0], r[0]))
+        return [
+            {"event": name, "events": events, "predictions": predictions, **_rates(hits, misses, events)}
+            for name, (events, predictions, hits, misses) in rows
+        ]
+
+    def _target_warnings(self, rows: list[dict[str, Any]]) -> list[str]:
+        warnings = []
+        for target in self.settings.target:
+            matched = [row["events"] for row in rows if is_target(row["event"], (target,))]
+            if not matched:
+                warnings.append(f"--target {target!r} matches no event so far. Names are case-sensitive.")
+            elif max(matched) < ENOUGH_EXAMPLES:
+                warnings.append(
+                    f"--target {target!r} has too few examples to learn from: {max(matched)}, "
+                    f"where it takes about {ENOUGH_EXAMPLES}."
+                )
+        return warnings
+
+
+class _NameCounts(NamedTuple):
+    """Spelling names out is slow, so it waits until they are wanted. A lexicon never overwrites its text."""
+
+    words: Table
+    text: Table
+    counts: Table
+
+
+def _counts_by_name(state: State) -> _NameCounts:
+    events = np.flatnonzero(state.names["role"] == TARGET)
+    counts = np.column_stack([state.names[name][events] for name in _PER_EVENT])
+    return _NameCounts(state.name_texts.words.take(events), state.name_texts.text, counts)
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _rates(hits: float, misses: float, events: float) -> dict[str, Any]:
+    return {
+        "hits": hits,
+        "misses": misses,
+        "precision": _ratio(hits, hits + misses),
+        "recall": _ratio(hits, events),
+        "f1": _ratio(2 * hits, hits + misses + events),
+    }
+
+
+def _median(histogram: Table) -> int | None:
+    """Within 2%, and exact below 64."""
+    if not histogram.any():
+        return None
+    bucket = int(np.searchsorted(histogram.cumsum(), histogram.sum() / 2))
+    return int((bucket_start(bucket, LEAD_FINE_BITS) + bucket_start(bucket + 1, LEAD_FINE_BITS)) / 2)

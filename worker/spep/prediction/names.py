@@ -1,0 +1,18 @@
+"""What is kept for each event name."""
+
+from spep.prediction.layout import record
+
+UNDECIDED, TARGET, BYSTANDER = range(3)
+
+NAME = record(
+    blocked_at=("i8", 3),  # for each book, the latest event count at which its key had this name open
+    seen="i8",
+    events="i8",  # those that are scored
+    predictions="i8",
+    hits="i8",
+    misses="i8",
+    node="i4",  # the pattern of this event alone; the root if the table lacks it
+    profile="i4",  # its place in the learned scorer; 0 is shared by all rare names
+    rate="f4",
+    role="i4",
+)
