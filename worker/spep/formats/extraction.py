@@ -1,0 +1,122 @@
+"""From fields to events: the one place that applies --event, --key, --time, --where and --ignore."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.events import MAX_TEXT_BYTES, Events, Texts
+from spep.formats.times import TimeReader
+from spep.formats.values import Causes, Unreadable, as_text, convert_each
+from spep.settings.input import InputSettings, Template
+
+Fetch = Callable[[str], Any]
+"""Gives a field's value in each record, None where it has none: a list, or for times also an array."""
+
+
+class Extracted(NamedTuple):
+    events: Events
+    """Their offsets are the places of their records in the batch."""
+    causes: Causes
+    filtered: int
+
+
+class Extractor:
+    def __init__(
+        self, settings: InputSettings, *, key: Template | None, time: str | None, needs_key: bool
+    ) -> None:
+        """With no time field, times are 0. Unless `needs_key`, a record that lacks the key has none."""
+        self._event, self._key, self._time = settings.event_template, key, time
+        self._needs_key = needs_key
+        self._times = TimeReader(settings)
+        self._conditions = [
+            (field, _matcher(globs), negated) for field, globs, negated in settings.conditions
+        ]
+        self._is_ignored = _matcher(settings.ignore) if settings.ignore else None
+
+    def extract(self, fetch: Fetch, size: int, undecoded: Causes) -> Extracted:
+        causes: Causes = {}
+        names = _render(self._event, fetch, causes, required=True)
+        unwanted = self._unwanted(fetch, names)
+        if self._key:
+            keys = _render(self._key, fetch, causes, required=self._needs_key)
+            key_column = _encode(keys, causes, "the key")
+        else:
+            key_column = Texts(np.zeros(0, np.uint8), np.zeros(size + 1, np.int64))
+        name_column = _encode(names, causes, "the event's name")
+        if not all(names):
+            for row in np.flatnonzero(name_column.lengths() == 0).tolist():
+                causes.setdefault(row, f"field {self._event.fields[0]!r} is empty")
+        if self._time:
+            times = self._times.column(fetch(self._time), causes, f"field {self._time!r}")
+        else:
+            times = np.zeros(size, np.int64)
+        events = Events(times, key_column, name_column, np.arange(size))
+        if unwanted is None and not causes and not undecoded:
+            return Extracted(events, causes, 0)
+
+        dropped = np.zeros(size, np.bool_) if unwanted is None else unwanted
+        # A record that is not wanted need not be complete, but one that was not decoded cannot be judged.
+        causes = {row: cause for row, cause in causes.items() if not dropped[row]} | undecoded
+        dropped[list(causes)] = True
+        events = events.take(np.flatnonzero(~dropped))
+        return Extracted(events, dict(sorted(causes.items())), size - events.size - len(causes))
+
+    def _unwanted(self, fetch: Fetch, names: list[str]) -> NDArray[np.bool_] | None:
+        masks = [
+            _mask(matches, _texts(fetch(field), {}, field, required=False)) == negated
+            for field, matches, negated in self._conditions
+        ]
+        if self._is_ignored:
+            masks.append(_mask(self._is_ignored, names))
+        return np.logical_or.reduce(masks) if masks else None
+
+
+def _matcher(globs: Iterable[str]) -> Callable[[str], bool]:
+    # Only * and ? are special: names such as `disk[0]` are commoner than character classes.
+    match = re.compile("|".join(fnmatch.translate(glob.replace("[", "[[]")) for glob in globs)).match
+    return lambda text: match(text) is not None
+
+
+def _mask(matches: Callable[[str], bool], texts: list[str]) -> NDArray[np.bool_]:
+    verdicts = {text: matches(text) for text in set(texts)}
+    return np.fromiter(map(verdicts.__getitem__, texts), np.bool_, len(texts))
+
+
+def _render(template: Template, fetch: Fetch, causes: Causes, *, required: bool) -> list[str]:
+    columns = [_texts(fetch(field), causes, field, required=required) for field in template.fields]
+    return columns[0] if template.layout == "{}" else list(map(template.layout.format, *columns))
+
+
+def _texts(values: list[Any], causes: Causes, field: str, *, required: bool) -> list[str]:
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return values
+    if kinds == {int}:
+        return list(map(str, values))
+    if not required:
+        values = ["" if value is None or value != value else value for value in values]
+    return convert_each(as_text, values, causes, f"field {field!r}", "")
+
+
+def _encode(texts: Sequence[str], causes: Causes, subject: str) -> Texts:
+    try:
+        column = Texts.of(texts)
+        if len(column.data) <= MAX_TEXT_BYTES or column.lengths().max() <= MAX_TEXT_BYTES:
+            return column
+    except UnicodeEncodeError:
+        pass
+    return Texts.of_utf8(convert_each(as_utf8, texts, causes, subject, b""))
+
+
+def as_utf8(text: str) -> bytes:
+    try:
+        data = text.encode()
+    except UnicodeEncodeError:
+        raise Unreadable("is not valid Unicode") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise Unreadable(f"is longer than {MAX_TEXT_BYTES:,} bytes")
+    return data

@@ -1,0 +1,64 @@
+"""Dotted paths into decoded payloads. A dot may be a step down, or part of a name as in `http.method`."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, TypedDict
+
+_LISTED_ITEMS = 3
+
+
+def dig(documents: list[Any], path: str) -> list[Any]:
+    """The value at the path in each document, or None."""
+    found: list[Any] | None = None
+    for name, rest in _first_steps(path):
+        try:
+            column = [document.get(name) for document in documents]
+        except AttributeError:
+            column = [_child(document, name) for document in documents]
+        if rest is not None:
+            column = dig(column, rest)
+        if found is not None:
+            column = [later if first is None else first for first, later in zip(found, column, strict=True)]
+        found = column
+        if rest is None or None not in found:
+            break
+    return found or []
+
+
+def shape_of(paths: Iterable[str]) -> Any:
+    """A type for msgspec that keeps what `dig` needs for these paths, so that the rest is never built."""
+    below: dict[str, list[str | None]] = {}
+    for path in paths:
+        for name, rest in _first_steps(path):
+            below.setdefault(name, []).append(rest)
+    fields = {}
+    for name, rests in below.items():
+        inner = [rest for rest in rests if rest is not None]
+        whole = len(inner) < len(rests)
+        fields[name] = Any if whole else shape_of(inner) | list[Any] | str | int | float | bool | None
+    return TypedDict("Wanted", fields, total=False)  # type: ignore[operator]
+
+
+def leaves(document: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every path in a document that ends in a plain value, with that value."""
+    if isinstance(document, list):
+        document = dict(enumerate(document[:_LISTED_ITEMS]))
+    for name, value in document.items():
+        if isinstance(value, dict | list):
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+@cache
+def _first_steps(path: str) -> list[tuple[str, str | None]]:
+    cuts = [(path[:at], path[at + 1 :]) for at, letter in enumerate(path) if letter == "."]
+    return [*cuts, (path, None)]
+
+
+def _child(document: Any, name: str) -> Any:
+    if isinstance(document, dict):
+        return document.get(name)
+    if isinstance(document, list) and name.isdecimal() and int(name) < len(document):
+        return document[int(name)]
+    return None

@@ -1,0 +1,131 @@
+"""Payloads that describe themselves: JSON, msgpack and plain text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from spep.formats.paths import shape_of
+from spep.formats.values import MAX_RECORD_BYTES, Causes, Unreadable, convert_each
+from spep.settings.input import InputSettings
+
+Decode = Callable[[bytes], Any]
+
+MAX_NESTING = 400
+"""Well within the decoders' own limit, which varies with the depth of the call stack."""
+
+SCHEMA_PREFIX_BYTES = {0: 5, 1: 17}
+"""By its first byte, the length of a Schema Registry prefix: an id or a GUID."""
+
+_MSGPACK_MAPS = bytes([*range(0x80, 0x90), 0xDE, 0xDF])
+_OPENERS = {"JSON": b"[{", "msgpack": _MSGPACK_MAPS + bytes([*range(0x90, 0xA0), 0xDC, 0xDD])}
+_OTHER_BYTES = {kind: bytes(set(range(256)) - set(openers)) for kind, openers in _OPENERS.items()}
+_DECODE_ERRORS = (msgspec.DecodeError, ValueError, RecursionError, OverflowError, TypeError)
+_TOO_DEEP = f"is nested more than {MAX_NESTING} deep"
+
+
+class PayloadDecoder:
+    """Decodes payloads to dictionaries that hold the given paths, or with None all their fields."""
+
+    def __init__(self, settings: InputSettings, paths: Iterable[str] | None) -> None:
+        shape = dict[Any, Any] if paths is None else shape_of(paths)
+        self._decoders: dict[str, Decode] = {
+            "JSON": msgspec.json.Decoder(dict[str, Any] if paths is None else shape).decode,
+            "msgpack": msgspec.msgpack.Decoder(shape).decode,
+        }
+        self._format = "text" if settings.is_text else settings.format
+        self._pattern = settings.pattern
+
+    def decode_all(self, payloads: Sequence[bytes], causes: Causes) -> list[Any]:
+        if payloads and self._format != "text":
+            kind = self.kind_of(payloads[0])
+            skip = self._prefix_bytes(payloads[0])
+            if _within_limits(payloads, kind) and (not skip or _same_start(payloads)):
+                bodies = [payload[skip:] for payload in payloads] if skip else payloads
+                return self._decode_alike(self._decoders[kind], bodies, payloads, causes)
+        return convert_each(self.decode, payloads, causes, "the payload", {})
+
+    def decode(self, payload: bytes) -> Any:
+        check_size(payload)
+        if self._format == "text":
+            return self._text(payload)
+        kind, skip = self.kind_of(payload), self._prefix_bytes(payload)
+        body = payload[skip:].removeprefix(b"\xef\xbb\xbf")
+        try:
+            if not _few_openers(body, kind):
+                _check_nesting((msgspec.json if kind == "JSON" else msgspec.msgpack).decode(body))
+            return self._decoders[kind](body)
+        except RecursionError:
+            raise Unreadable(_TOO_DEEP) from None
+        except _DECODE_ERRORS as error:
+            if skip:
+                raise Unreadable("has a Schema Registry prefix and is not JSON: pass --registry") from None
+            if kind == "JSON" and not body.lstrip().startswith(b"{"):
+                raise Unreadable("is not a JSON object; for plain text pass --format text") from None
+            raise Unreadable(f"is not a valid {kind} object: {error}") from None
+
+    def kind_of(self, payload: bytes) -> str:
+        if self._format == "auto":
+            return "msgpack" if payload and payload[0] in _MSGPACK_MAPS else "JSON"
+        return {"msgpack": "msgpack", "text": "text"}.get(self._format, "JSON")
+
+    def _prefix_bytes(self, payload: bytes) -> int:
+        return SCHEMA_PREFIX_BYTES.get(payload[0], 0) if payload and self._format != "msgpack" else 0
+
+    def _decode_alike(
+        self, fast: Decode, bodies: Sequence[bytes], payloads: Sequence[bytes], causes: Causes
+    ) -> list[Any]:
+        """`fast` fails on a payload of any other kind, so each ends up as `decode` alone would have it."""
+        documents: list[Any] = []
+        decoded = map(fast, bodies)
+        while len(documents) < len(payloads):
+            try:
+                documents.extend(decoded)
+            except _DECODE_ERRORS:
+                try:
+                    documents.append(self.decode(payloads[len(documents)]))
+                except Unreadable as error:
+                    causes[len(documents)] = f"the payload {error}"
+                    documents.append({})
+        return documents
+
+    def _text(self, payload: bytes) -> dict[str, Any]:
+        try:
+            text = payload.decode().strip()
+        except UnicodeDecodeError:
+            raise Unreadable("is not UTF-8 text") from None
+        if self._pattern is None:
+            return {"event": text}
+        if match := self._pattern.search(text):
+            return match.groupdict()
+        raise Unreadable("does not match --text-pattern")
+
+
+def check_size(payload: bytes) -> None:
+    if len(payload) > MAX_RECORD_BYTES:
+        raise Unreadable(f"is larger than {MAX_RECORD_BYTES // 2**20} MiB")
+
+
+def _same_start(payloads: Sequence[bytes]) -> bool:
+    return len({payload[:1] for payload in payloads}) == 1
+
+
+def _within_limits(payloads: Sequence[bytes], kind: str) -> bool:
+    longest = max(map(len, payloads))
+    return longest <= MAX_NESTING or (
+        longest <= MAX_RECORD_BYTES and all(_few_openers(payload, kind) for payload in payloads)
+    )
+
+
+def _few_openers(payload: bytes, kind: str) -> bool:
+    return len(payload) <= MAX_NESTING or len(payload.translate(None, _OTHER_BYTES[kind])) <= MAX_NESTING
+
+
+def _check_nesting(document: Any) -> None:
+    level = [document]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if type(item) is dict else item)]
+    raise Unreadable(_TOO_DEEP)

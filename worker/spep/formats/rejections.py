@@ -1,0 +1,86 @@
+"""Telling wrong settings, which reject nearly everything, from bad records, which a stream survives."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from spep.errors import InputError
+from spep.formats.records import Decoded, RecordReader, Reject
+from spep.formats.values import shown
+
+NEARLY_ALL = 0.95
+"""The share of rejected records at which the settings are taken to be wrong."""
+
+_EVIDENCE = 1000
+"""Rejected records that settle it while more are waiting."""
+_EVIDENCE_AT_END = 5
+"""And when there are no more for now."""
+_HEALTHY = 20
+"""Records read, and not nearly outnumbered, that prove the settings right for good."""
+_SHOWN_FIELDS = 30
+
+
+class RejectionGuard:
+    """One for a whole worker. Pass it every batch read, and commit nothing while it is `doubtful`."""
+
+    def __init__(self, reader: RecordReader) -> None:
+        self._reader = reader
+        self._healthy = False
+        self._read = self._rejected = 0
+        self._example: Reject | None = None
+
+    def trust(self) -> None:
+        """The stream has been healthy before: a restored model holds events."""
+        self._healthy = True
+
+    @property
+    def doubtful(self) -> bool:
+        """Nearly every record so far was rejected, but they are too few to stop for."""
+        return not self._healthy and nearly_all(self._rejected, self._read)
+
+    def check(self, decoded: Decoded) -> None:
+        """Raises InputError when the settings are evidently wrong."""
+        if self._healthy:
+            return
+        # Records that come before the first rejected one count in full, however the polls were cut.
+        before = decoded.events.size
+        if decoded.rejects:
+            self._example = self._example or decoded.rejects[0]
+            before = int(decoded.events.offsets.searchsorted(decoded.rejects[0].message.offset()))
+        self._healthy = self._read + before >= _HEALTHY and not nearly_all(
+            self._rejected, self._read + before
+        )
+        self._read += decoded.events.size
+        self._rejected += len(decoded.rejects)
+        self._healthy |= self._read >= _HEALTHY and not self.doubtful
+        self._stop_at(_EVIDENCE)
+
+    def caught_up(self) -> None:
+        """Call when no more input is waiting. Raises InputError like `check`, on less evidence."""
+        self._stop_at(_EVIDENCE_AT_END)
+
+    def _stop_at(self, evidence: int) -> None:
+        if self._example and self.doubtful and self._rejected >= evidence:
+            message, cause = self._example
+            place = f"offset {message.offset()} of partition {message.partition()}"
+            fields = self._reader.fields_of([message])[0] or {"(payload)": message.value()}
+            raise InputError(
+                explain(self._rejected, self._read, "records", place, cause, fields)
+                + "\n`spep inspect` suggests settings. If only old records are bad, skip them with --from."
+            )
+
+
+def nearly_all(rejected: int, read: int) -> bool:
+    return rejected > 0 and rejected >= NEARLY_ALL * (rejected + read)
+
+
+def explain(rejected: int, read: int, noun: str, place: str, cause: str, fields: Mapping[str, Any]) -> str:
+    lines = [f"{rejected:,} of {rejected + read:,} {noun} were rejected. At {place}, {cause}. It holds:"]
+    return "\n".join(lines + list_fields(fields))
+
+
+def list_fields(fields: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"  {shown(name)[1:-1]} = {shown(value)}" for name, value in list(fields.items())[:_SHOWN_FIELDS]
+    ]
+    more = len(fields) - _SHOWN_FIELDS
+    return [*lines, f"  and {more:,} more fields"] if more > 0 else lines

@@ -1,0 +1,116 @@
+"""Signs that the chosen fields will not give useful predictions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.events import Events
+from spep.settings.lengths import DAY, Length
+
+SAMPLE = 20_000
+"""Events that are looked at. After them, watching costs nothing."""
+_ENOUGH = 200
+_FIRST_LOOK = 2_000
+
+
+class Steps:
+    """Events as numbers, and each step from an event to the next of its key, in order of arrival."""
+
+    def __init__(self, times: NDArray[np.int64], keys: list[bytes], names: list[bytes]) -> None:
+        self.times, self.keys, self.names = times, _numbered(keys), _numbered(names)
+        self.has_keys = any(keys)
+        order = np.argsort(self.keys, kind="stable")
+        same_key = np.diff(self.keys[order]) == 0
+        self.gaps = np.diff(times[order])[same_key]
+        self.repeats = (np.diff(self.names[order]) == 0)[same_key]
+
+    @classmethod
+    def of(cls, events: Events) -> "Steps":
+        return cls(events.times, events.keys.to_utf8(), events.names.to_utf8())
+
+    @property
+    def tied_share(self) -> float:
+        """Of the steps to another event, those that take no time."""
+        changes = self.gaps[~self.repeats]
+        return float(np.mean(changes == 0)) if len(changes) else 0.0
+
+    @property
+    def look_like_load_times(self) -> bool:
+        """Nearly every key's events come within milliseconds: a program copying data, not the world."""
+        return len(self.gaps) >= _ENOUGH // 4 and float(np.quantile(np.abs(self.gaps), 0.9)) <= 50
+
+
+class Signs:
+    """Watches the start of a stream. `record_times` says that times are Kafka's timestamps, and `in_events`
+    that the clock counts events, so that times do not matter."""
+
+    def __init__(self, *, record_times: bool = False, in_events: bool = False) -> None:
+        self._record_times, self._in_events = record_times, in_events
+        self._times: list[int] = []
+        self._keys: list[bytes] = []
+        self._names: list[bytes] = []
+        self._next_look = _FIRST_LOOK
+        self._given: set[str] = set()
+
+    def add(self, events: Events) -> None:
+        if (room := SAMPLE - len(self._times)) > 0:
+            events = events.between(0, room)
+            self._times += events.times.tolist()
+            self._keys += events.keys.to_utf8()
+            self._names += events.names.to_utf8()
+
+    def take(self, *, at_end: bool = False) -> list[str]:
+        """Warnings not given before. `at_end` judges by what there is, rather than wait for more."""
+        size = len(self._times)
+        if size < (_ENOUGH if at_end and self._next_look <= SAMPLE else self._next_look):
+            return []
+        self._next_look = SAMPLE if size < SAMPLE else SAMPLE + 1
+        steps = Steps(np.array(self._times, np.int64), self._keys, self._names)
+        found = _of_fields(steps, settled=at_end or size == SAMPLE)
+        found |= {} if self._in_events else _of_times(steps, self._record_times)
+        fresh = [text for sign, text in found.items() if sign not in self._given]
+        self._given.update(found)
+        return fresh
+
+
+def _of_fields(steps: Steps, *, settled: bool) -> dict[str, str]:
+    size, names, keys = len(steps.times), int(steps.names.max()) + 1, int(steps.keys.max()) + 1
+    found = {}
+    if names > 0.6 * size:
+        found["names"] = (
+            f"The event field looks like an id: {names:,} names in {size:,} events. Patterns need names that "
+            "recur; pass --event with a type or a code."
+        )
+    # In a short sample, a large fleet also shows each key once.
+    if settled and keys > 0.9 * size:
+        found["keys"] = (
+            f"The key looks like an id: {keys:,} keys in {size:,} events. Only events of one key form "
+            "patterns; unless there are really that many, pass --key with a device, user or case."
+        )
+    if len(steps.repeats) >= _ENOUGH // 2 and (share := float(steps.repeats.mean())) > 0.5:
+        found["repeats"] = (
+            f"The stream is mostly repeats: {share:.0%} of events are the same as their key's last. They are "
+            "easy to predict, so judge by the onsets, or pass --only-new or --ignore."
+        )
+    return found
+
+
+def _of_times(steps: Steps, record_times: bool) -> dict[str, str]:
+    if record_times and steps.look_like_load_times:
+        return {
+            "times": "The record timestamps look like load times: a key's events are milliseconds apart. If "
+            "the data was copied into the topic, pass --time with the field that has the event's own time."
+        }
+    if len(steps.gaps) >= _ENOUGH // 2 and steps.tied_share > 0.5:
+        grain = int(np.gcd.reduce(steps.times - steps.times[0]))
+        spacing = f" (all are {Length(min(grain, DAY))} or more apart)" if grain > 1 else ""
+        return {
+            "times": f"Times are too coarse to order events{spacing}: {steps.tied_share:.0%} of a key's "
+            "events share their time with the one before, and such events count as simultaneous. If they "
+            "are in order, count events instead, as in --horizon 5events."
+        }
+    return {}
+
+
+def _numbered(texts: list[bytes]) -> NDArray[np.int64]:
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))

@@ -1,0 +1,104 @@
+"""Opening a file or standard input, compressed or not, as bytes or text."""
+
+import io
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import IO
+
+from spep.errors import InputError
+from spep.formats.values import MAX_RECORD_BYTES
+
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"BZh91AY": "bz2",
+    b"\xfd7zXZ": "lzma",
+    b"\x28\xb5\x2f\xfd": "zstandard",
+}
+_HEAD_BYTES = 4096
+_BLOCK_CHARACTERS = 2**17
+
+
+class Source:
+    """A file that can be read more than once."""
+
+    def __init__(self, name: str, raw: IO[bytes], encoding: str | None) -> None:
+        self.name, self.raw, self._encoding = name, raw, encoding
+        self._size = os.fstat(raw.fileno()).st_size
+        start = raw.read(8)
+        self.compression = next(
+            (kind for magic, kind in _COMPRESSIONS.items() if start.startswith(magic)), None
+        )
+        with self._reading():
+            self.head = self._rewound().read(_HEAD_BYTES)
+
+    @property
+    def share_read(self) -> float:
+        return self.raw.tell() / max(self._size, 1)
+
+    def blocks(self) -> Iterator[str]:
+        """The text from its start, cut after line ends, which are all `\\n`. A byte that does not belong to
+        the encoding becomes a lone surrogate, so that it matters only in a field that is used."""
+        encoding = self._encoding or json.detect_encoding(self.head)
+        try:
+            text = io.TextIOWrapper(self._rewound(), encoding, "surrogateescape")
+        except LookupError:
+            raise InputError(f"--encoding {encoding!r} is not an encoding such as cp1252.") from None
+        try:
+            mark = "\ufeff"
+            while True:
+                with self._reading():
+                    block, rest = text.read(_BLOCK_CHARACTERS), text.readline(MAX_RECORD_BYTES)
+                if len(rest) == MAX_RECORD_BYTES:
+                    raise InputError(f"{self.name} has a line longer than {MAX_RECORD_BYTES // 2**20} MiB.")
+                if not block:
+                    return
+                yield block.removeprefix(mark) + rest
+                mark = ""
+        finally:
+            if not self.raw.closed:
+                text.detach()
+
+    def _rewound(self) -> IO[bytes]:
+        self.raw.seek(0)
+        if self.compression == "zstandard":
+            reader = import_module("zstandard").ZstdDecompressor().stream_reader
+            return io.BufferedReader(reader(self.raw, read_across_frames=True, closefd=False))
+        return import_module(self.compression).open(self.raw) if self.compression else self.raw
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not in the encoding expected: {error}. Pass --encoding."
+            ) from None
+        except Exception as error:
+            # Each decompressor has its own kinds of error.
+            if not self.compression:
+                raise
+            raise InputError(f"{self.name} is damaged or cut short: {error}.") from None
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[Source]:
+    """`-` is standard input. It is copied to a temporary file, as is any other pipe."""
+    with ExitStack() as stack:
+        piped = str(path) == "-"
+        name = "standard input" if piped else str(path)
+        try:
+            raw: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+        if piped or not raw.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(raw, copy)
+            copy.seek(0)
+            raw = copy
+        yield Source(name, raw, encoding)

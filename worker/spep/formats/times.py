@@ -1,0 +1,154 @@
+"""Times in any spelling, as epoch milliseconds. A value's reading never depends on the values around it."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spep.events import MAX_TIME, MIN_TIME
+from spep.formats.dates import parse_written
+from spep.formats.values import Causes, Unreadable, convert_each, kind_of
+from spep.settings.input import InputSettings
+
+UNCLEAR_UNIT = "is a number whose unit is unclear: pass --time-unit s, ms, us, ns or excel"
+OUT_OF_RANGE = "is outside the years 1 to 9999: check --time-unit"
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+# 1980 to 2286. Narrow, so that relative times and dates such as 202401311200 fit no unit.
+_EARLIEST, _LATEST = 315_532_800 * 10**9, 10**19
+_RECOGNISED = [(_EARLIEST // size, _LATEST // size, size) for size in (10**6, 10**9, 10**3, 1)]
+
+_EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+_EXCEL_EPOCH = datetime(1899, 12, 30)
+_MILLISECOND = timedelta(milliseconds=1)
+_NUMBER = re.compile(r"[+-]?\d{1,25}([.,]\d{0,25})?([eE][+-]?\d\d?)?", re.ASCII)
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
+_IS_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T").match
+
+
+class TimeReader:
+    def __init__(self, settings: InputSettings) -> None:
+        self._unit = settings.time_unit
+        self._zone = settings.zone
+        self._day_first = {"day-first": True, "month-first": False}.get(settings.time_format or "")
+        self._pattern = settings.time_format if self._day_first is None else None
+
+    def one(self, value: Any) -> int:
+        """Raises Unreadable."""
+        if isinstance(value, str):
+            time = self._text(value.strip())
+        elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            time = self._text(f"{value:.0f}") if self._pattern and value == value else self._number(value)
+        elif value is None or value != value:
+            raise Unreadable("is missing")
+        elif isinstance(value, datetime):
+            time = self._moment(value)
+        elif isinstance(value, date):
+            time = self._moment(datetime(value.year, value.month, value.day))
+        elif isinstance(value, bytes):
+            time = self._text(value.decode(errors="replace").strip())
+        elif isinstance(value, np.datetime64):
+            return self.one(value.astype("datetime64[ms]").item())
+        elif isinstance(value, np.generic):
+            return self.one(value.item())
+        else:
+            raise Unreadable(f"is {kind_of(value)}, not a time")
+        if not MIN_TIME <= time <= MAX_TIME:
+            raise Unreadable(OUT_OF_RANGE)
+        return time
+
+    def column(self, values: Any, causes: Causes, subject: str) -> NDArray[np.int64]:
+        """What `one` gives for each value of a list or an array, faster."""
+        if len(values) and not self._pattern:
+            with suppress(ValueError, TypeError, OverflowError):
+                times = self._uniform(values)
+                if times is not None and times.min() >= MIN_TIME and times.max() <= MAX_TIME:
+                    return times
+        return np.array(convert_each(self.one, values, causes, subject, 0), np.int64)
+
+    def _uniform(self, values: Any) -> NDArray[np.int64] | None:
+        """The usual columns: whole numbers of one unit, or ISO 8601. None or an error for any other."""
+        if isinstance(values, np.ndarray):
+            if values.dtype.kind == "M" and self._zone is UTC:
+                return values.astype("datetime64[ms]").view(np.int64)
+            return self._whole_numbers(values.astype(np.int64)) if values.dtype.kind == "i" else None
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return self._whole_numbers(np.array(values, np.int64))
+        if kinds == {str}:
+            joined = "".join(values)
+            if joined.isascii() and joined.encode().isdigit():
+                return self._whole_numbers(np.fromiter(map(int, values), np.int64, len(values)))
+            if not all(map(_IS_ISO, values)):
+                return None
+            values = list(map(datetime.fromisoformat, values))
+        elif kinds != {datetime}:
+            return None
+        epoch = _NAIVE_EPOCH if values[0].tzinfo is None and self._zone is UTC else _EPOCH
+        return np.array([(moment - epoch) // _MILLISECOND for moment in values], np.int64)
+
+    def _whole_numbers(self, numbers: NDArray[np.int64]) -> NDArray[np.int64] | None:
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        size = self._unit_size(lowest)
+        if size is None or size != self._unit_size(highest):
+            return None
+        if size <= 10**6:
+            return numbers // (10**6 // size)
+        return numbers * 1000 if max(-lowest, highest) <= MAX_TIME else None
+
+    def _unit_size(self, number: float | Decimal) -> int | None:
+        if self._unit:
+            return _NANOSECONDS.get(self._unit)
+        for lowest, highest, size in _RECOGNISED:
+            if lowest <= number < highest:
+                return size
+        return None
+
+    def _number(self, number: float | Decimal) -> int:
+        if number != number:
+            raise Unreadable("is missing")
+        if not -1e30 < number < 1e30:
+            raise Unreadable(OUT_OF_RANGE)
+        if self._unit == "excel":
+            try:
+                return self._moment(_EXCEL_EPOCH + round(float(number) * 86_400_000) * _MILLISECOND)
+            except OverflowError:
+                raise Unreadable(OUT_OF_RANGE) from None
+        size = self._unit_size(number)
+        if size is None:
+            raise Unreadable(UNCLEAR_UNIT)
+        if isinstance(number, int):
+            return number * size // 10**6
+        # Through microseconds: as a float, 1700000000.123 s is a hair under its millisecond.
+        whole = int(number)
+        return (whole * size + round(float(number - whole) * size / 1000) * 1000) // 10**6
+
+    def _text(self, text: str) -> int:
+        if not text:
+            raise Unreadable("is missing")
+        if self._pattern:
+            try:
+                return self._moment(datetime.strptime(text, self._pattern))
+            except (ValueError, re.error):
+                raise Unreadable("does not match --time-format") from None
+        if _IS_ISO(text):
+            with suppress(ValueError):
+                return self._moment(datetime.fromisoformat(text))
+            # RFC 3339 also allows lower case and leap seconds, and Java adds the zone's name.
+            plain = re.sub(r"(?<=\d\d:\d\d:)60", "59", text.upper().partition("[")[0])
+            with suppress(ValueError):
+                return self._moment(datetime.fromisoformat(plain))
+        elif _ROUNDED.fullmatch(text):
+            raise Unreadable("was rounded by a spreadsheet: export the column as text or as dates")
+        elif _NUMBER.fullmatch(text):
+            return self._number(int(text) if text.isdigit() else Decimal(text.replace(",", ".")))
+        return self._moment(parse_written(text, self._day_first))
+
+    def _moment(self, moment: datetime) -> int:
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=self._zone)
+        return (moment - _EPOCH) // _MILLISECOND

@@ -1,0 +1,81 @@
+"""Field values: turning them into text, and converting a column in which a few may be unreadable."""
+
+import reprlib
+from collections.abc import Callable, Iterable
+from datetime import date, time
+from decimal import Decimal
+from typing import Any, TypeVar
+from uuid import UUID
+
+T = TypeVar("T")
+
+MAX_RECORD_BYTES = 8 * 2**20
+"""The largest payload, line or cell: eight times what a Kafka broker takes by default."""
+
+Causes = dict[int, str]
+"""Why rows were rejected, by row."""
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 60
+_SHORT.maxlevel = 2
+
+
+class Unreadable(Exception):
+    """Rejects one record. The text ends a sentence about a field, and never quotes the record, because
+    dead letters may be read by people who have no right to the input."""
+
+
+def shown(value: object) -> str:
+    """A value for a message: short, and with control characters escaped."""
+    return _SHORT.repr(value)
+
+
+def convert_each(
+    convert: Callable[[Any], T], values: Iterable[Any], causes: Causes, subject: str, filler: T
+) -> list[T]:
+    """Convert a column. An unreadable value gets its cause noted, and the filler in its place."""
+    results: list[T] = []
+    converted = map(convert, values)
+    while True:
+        try:
+            # What was added before an exception stays, and the map goes on from the next value.
+            results.extend(converted)
+            return results
+        except Unreadable as error:
+            causes.setdefault(len(results), f"{subject} {error}")
+            results.append(filler)
+
+
+def as_text(value: object) -> str:
+    """One spelling whatever the format's types: 7, 7.0 and "7" are the same name."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return str(value)
+    if value is None or value != value:
+        raise Unreadable("is missing")
+    if isinstance(value, float):
+        return str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        return bytes_as_text(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal | UUID):
+        return str(value)
+    raise Unreadable(f"is {kind_of(value)}, not text or a number")
+
+
+def bytes_as_text(data: bytes) -> str:
+    """Text stays text; anything else is spelled in hexadecimal."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        return "0x" + data.hex()
+    return text if min(data, default=32) >= 32 else "0x" + data.hex()
+
+
+def kind_of(value: object) -> str:
+    kinds = {dict: "an object", list: "a list", bool: "true or false", str: "text", type(None): "null"}
+    return kinds.get(type(value), f"of type {type(value).__name__}")
