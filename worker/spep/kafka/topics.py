@@ -8,6 +8,9 @@ from typing import NamedTuple, Protocol
 from spep.errors import InputError
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_COMPACT = {"cleanup.policy": "compact"}
+# The active segment is never compacted.
+_SMALL_SEGMENTS = {"segment.bytes": str(16 << 20), "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.1"}
 
 
 class TopicSpec(NamedTuple):
@@ -91,28 +94,30 @@ class Topics:
     def events(self) -> str:
         return f"{self.name}.events"
 
+    @property
+    def rekey(self) -> str:
+        """The re-keying stage's topic of positions, and also its group and its transactional id."""
+        return f"{self.name}.rekey"
+
     def specs(self, partitions: int, *, outcomes: bool = False) -> list[TopicSpec]:
         """What a worker writes to, when its models read `partitions` partitions."""
-        # The active segment is never compacted, so segments are small.
-        segments = {
-            "segment.bytes": str(16 << 20),
-            "segment.ms": "600000",
-            "min.cleanable.dirty.ratio": "0.1",
-        }
         # A cluster's default may be to compact, which would drop all but the last record of each key.
         whole = {"cleanup.policy": "delete"}
         return [
-            TopicSpec(self.state, partitions, {"cleanup.policy": "compact"}, segments, grows=True),
+            TopicSpec(self.state, partitions, _COMPACT, _SMALL_SEGMENTS, grows=True),
             TopicSpec(self.predictions, partitions, advised=whole),
             *([TopicSpec(self.outcomes, partitions, advised=whole)] if outcomes else []),
             TopicSpec(self.metrics, 1, advised=whole),
             TopicSpec(self.dead_letters, 1, advised=whole),
         ]
 
-    def events_spec(self, models: int) -> TopicSpec:
-        """The re-keyed input. Only spep knows which of its records a restore still needs."""
+    def rekey_specs(self, models: int) -> list[TopicSpec]:
+        # Only spep knows which of the re-keyed events a restore still needs.
         kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-        return TopicSpec(self.events, models, kept, {"segment.bytes": str(64 << 20)})
+        return [
+            TopicSpec(self.events, models, kept, {"segment.bytes": str(64 << 20)}),
+            TopicSpec(self.rekey, 1, _COMPACT, _SMALL_SEGMENTS),
+        ]
 
     def acls(self, inputs: Sequence[str], *, rekeyed: bool = False) -> list[Acl]:
         """The rights that `run` needs."""
