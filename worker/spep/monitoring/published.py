@@ -30,5 +30,7 @@ class Prediction(Struct, frozen=True, gc=False):
 
 class Outcome(Struct, frozen=True, gc=False):
     id: str
+    key: str | None
+    event: str
     lead: int | None
     """Milliseconds, or events on the event clock; None for a miss."""

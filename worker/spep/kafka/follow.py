@@ -1,0 +1,60 @@
+"""Follows what a deployment publishes, without joining its group."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from confluent_kafka import KafkaError, TopicPartition
+
+from spep.errors import SpepError
+from spep.kafka.admin import ClusterAdmin
+from spep.kafka.clients import Clients
+from spep.kafka.topics import Topics
+from spep.monitoring.board import Board, Settled
+from spep.monitoring.published import Outcome, Prediction
+
+# Offsets to look back in each partition. Outcomes reach further, so that no old prediction looks open.
+_BACKLOG = {"predictions": 50, "outcomes": 1_000, "metrics": 2_000}
+
+
+class Follower:
+    def __init__(self, clients: Clients, topics: Topics, partitions: dict[str, int], board: Board) -> None:
+        """`partitions` holds the partition count of each of the three topics that exists."""
+        self._handlers: dict[str | None, tuple[msgspec.json.Decoder[Any], Callable[[Any], Any]]] = {
+            topics.predictions: (msgspec.json.Decoder(Prediction), board.add_prediction),
+            topics.outcomes: (msgspec.json.Decoder(Outcome), board.add_outcome),
+            topics.metrics: (msgspec.json.Decoder(dict), board.add_scores),
+        }
+        ends = ClusterAdmin(clients).ends(
+            (topic, number) for topic, count in partitions.items() for number in range(count)
+        )
+        self._consumer = clients.consumer(
+            topics.name, {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 100, "log_level": 3}
+        )
+        self._consumer.assign(
+            [
+                TopicPartition(topic, number, max(0, end - _BACKLOG[topic.rpartition(".")[2]]))
+                for (topic, number), end in ends.items()
+            ]
+        )
+
+    def poll(self, seconds: float) -> list[Prediction | Settled]:
+        """Bring the board up to date, and return what is news."""
+        news: list[Prediction | Settled] = []
+        for message in self._consumer.consume(20_000, seconds):
+            error = message.error()
+            if error is None:
+                decoder, add = self._handlers[message.topic()]
+                try:
+                    news += add(decoder.decode(message.value() or b"")) or []
+                except (msgspec.DecodeError, UnicodeDecodeError, KeyError) as cause:
+                    raise SpepError(
+                        f"The record at offset {message.offset()} of {message.topic()}, partition "
+                        f"{message.partition()}, is not one of spep's ({cause}). Check --name."
+                    ) from None
+            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # The group is never used.
+                raise SpepError(f"Cannot read the topic {message.topic()}: {error.str()}")
+        return news
+
+    def close(self) -> None:
+        self._consumer.close()
