@@ -78,6 +78,7 @@ class Metric(Enum):
     SNAPSHOT_TIME = _level("snapshot_timestamp_seconds", None, "When the latest snapshot was written.")
     SNAPSHOT_BYTES = _level("snapshot_bytes", None, "The size of the latest snapshot, compressed.")
 
+    READY = Spec("spep_ready", "gauge", "worker", "1 while /readyz answers ok, else 0.")
     ASSIGNED = Spec("spep_assigned_partitions", "gauge", "worker", "Partitions that this worker owns.")
     RESTORING = Spec("spep_restoring_partitions", "gauge", "worker", "Those of them still being restored.")
     RECORDS = _incidents("records", "Input records committed, whatever became of them.")

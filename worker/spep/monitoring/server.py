@@ -13,6 +13,7 @@ from socketserver import ThreadingTCPServer
 from prometheus_client.exposition import choose_encoder
 
 from spep.errors import SpepError
+from spep.monitoring.catalog import Metric
 from spep.monitoring.health import Health
 from spep.monitoring.metrics import Metrics
 from spep.settings.monitoring import DEFAULT_PORTS, MonitoringSettings
@@ -70,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
         if path == "/metrics":
+            self.server.metrics.set(Metric.READY, not self.server.probes["/readyz"]())
             encode, content_type = choose_encoder(self.headers.get("Accept", ""))
             self._send(HTTPStatus.OK, encode(self.server.metrics), content_type)
         elif path not in self.server.probes:

@@ -1,6 +1,7 @@
 """What `replay` prints: a verdict in plain words, then the figures behind it."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from rich import box
@@ -9,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from spep.monitoring.terminal import plain
-from spep.monitoring.wording import BASELINES, UNDEFINED, counted, length, percent, rate, score
+from spep.monitoring.wording import BASELINES, counted, length, percent, rate, score
 from spep.settings.model import ModelSettings
 
 Scores = Mapping[str, Any]
@@ -21,6 +22,7 @@ ENOUGH_CASES = 30
 CLEAR_MARGIN = 0.02
 """The least difference in F1 that is called one."""
 EVENTS_SHOWN = 10
+_WIDTH = 100
 
 
 class Figures(NamedTuple):
@@ -48,11 +50,13 @@ def verdict(scores: Scores, settings: ModelSettings) -> list[str]:
             f"spep found next to nothing to predict in {events:,} events: "
             f"{counted(settled, 'prediction')} came to an end.",
             _what_onsets_offer(scores, settings),
+            *_advice(scores, settings),
         ]
     return [
         _onsets_caught(scores, settings),
-        _what_onsets_offer(scores, settings),
+        f"{_what_onsets_offer(scores, settings)} {_onsets_of_baselines(scores)}",
         _overall(scores, settings),
+        *_advice(scores, settings),
     ]
 
 
@@ -68,23 +72,40 @@ def _onsets_caught(scores: Scores, settings: ModelSettings) -> str:
         caught += f", at {daily} false alert{'' if daily == '1' else 's'} a day over all keys."
     else:
         caught += f", with {counted(onsets['misses'], 'false alert')}."
-    baselines = scores["baselines"]
+    return caught
+
+
+def _onsets_of_baselines(scores: Scores) -> str:
+    commonest, repeat_last = (scores["baselines"][name] for name in ("commonest", "repeat_last"))
     return (
-        f"{caught} Always predicting the commonest event catches {baselines['commonest']['onset_hits']:,}, "
-        f"and repeating the last event {baselines['repeat_last']['onset_hits']:,}."
+        f"Always predicting the commonest event catches {_or_none(commonest['onset_hits'])}, with "
+        f"{counted(commonest['onset_misses'], 'false alert')} to spep's {scores['onsets']['misses']:,}; "
+        f"repeating the last event catches {_or_none(repeat_last['onset_hits'])}."
     )
+
+
+def _or_none(count: int) -> str:
+    return f"{count:,}" if count else "none"
 
 
 def _what_onsets_offer(scores: Scores, settings: ModelSettings) -> str:
     onsets, clock = scores["onsets"], settings.clock
-    meaning = (
-        f"An onset is an event that its key had not had in the last {length(*clock.length(clock.lookback))}."
-    )
+    lookback = length(*clock.length(clock.lookback))
+    meaning = f"An onset is an event that its key had not had in the last {lookback}"
     if not onsets["events"]:
-        return meaning
+        return f"{meaning}."
     share = onsets["foreseeable"] / onsets["events"]
-    advice = " A longer --horizon would reach more of them." if share < 0.5 else ""
-    return f"{meaning} Of those, {percent(share)} had any earlier event in that span to go on.{advice}"
+    return f"{meaning}; {percent(share)} of them had any earlier event in that span to go on."
+
+
+def _advice(scores: Scores, settings: ModelSettings) -> list[str]:
+    onsets, clock = scores["onsets"], settings.clock
+    advice = []
+    if not clock.in_events and onsets["foreseeable"] < onsets["events"] / 2:
+        advice.append("Most onsets came out of silence; a longer --horizon would reach more of them.")
+    if onsets["hits"] and not clock.lead and onsets["median_lead"] < clock.horizon * clock.tick / 20:
+        advice.append("Warnings are short for this horizon; --lead counts only those that leave time to act.")
+    return [" ".join(advice)] if advice else []
 
 
 def _overall(scores: Scores, settings: ModelSettings) -> str:
@@ -130,31 +151,34 @@ def bookkeeping(scores: Scores) -> str:
     aside = ", ".join(
         f"{scores[name]:,} {name}" for name in ("duplicates", "late", "rejected") if scores[name]
     )
-    epsilon = UNDEFINED if scores["epsilon"] is None else f"{scores['epsilon']:.2g}"
+    epsilon = Decimal(f"{scores['epsilon']:.2g}")
     return (
         f"{counted(scores['events'], 'event')}{f' ({aside})' if aside else ''}; "
         f"{counted(scores['predictions'], 'prediction')}, {scores['open']:,} still open; "
         f"{counted(scores['patterns'], 'pattern')}, "
-        + (f"with supports exact to within {epsilon}." if scores["error_bound"] else "counted exactly.")
+        + (f"with supports exact to within {epsilon:f}." if scores["error_bound"] else "counted exactly.")
     )
 
 
-def print_verdict(scores: Scores, settings: ModelSettings, console: Console | None = None) -> None:
-    console = console or Console()
+def print_verdict(scores: Scores, settings: ModelSettings) -> None:
+    console = Console()
+    console.width = min(console.width, _WIDTH) if console.is_terminal else _WIDTH
     answer, *context = verdict(scores, settings)
-    console.print(Text(answer, "bold"), *map(Text, context), sep="\n\n", width=100)
+    parts: list[Text | Table] = [Text(answer, "bold"), *map(Text, context)]
     if scores["predictions"]:
-        console.print(_table(score_figures(scores)))
         headings, rows = event_figures(scores)
-        console.print(_table(Figures(headings, rows[:EVENTS_SHOWN])))
-    console.print(Text("\n" + bookkeeping(scores), "dim"), width=100)
-    for warning in scores["warnings"]:
-        console.print(Text.assemble(("\nWarning: ", "yellow"), plain(warning)), width=100)
+        parts += [_table(score_figures(scores)), _table(Figures(headings, rows[:EVENTS_SHOWN]))]
+    parts.append(Text(bookkeeping(scores), "dim"))
+    parts += [Text.assemble(("Warning: ", "yellow"), plain(warning)) for warning in scores["warnings"]]
+    for place, part in enumerate(parts):
+        console.line(min(place, 1))
+        # Off a terminal a paragraph stays one line, for grep.
+        console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
 
 
 def _table(figures: Figures) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1), title=" ")
-    table.add_column(figures.headings[0], overflow="fold", max_width=44)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(figures.headings[0], overflow="fold")
     for heading in figures.headings[1:]:
         table.add_column(heading, justify="right", no_wrap=True)
     for row in figures.rows:

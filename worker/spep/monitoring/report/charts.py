@@ -67,11 +67,12 @@ def trade_off(record: TrackRecord, scores: Scores) -> list[Element]:
     if not scores["hits"]:
         return []
     plot = Plot("Precision against recall", unit_axis("recall"), unit_axis("precision"), width=HALF)
+    enough = max(ENOUGH_CASES, (scores["hits"] + scores["misses"]) / 100)
     falling = reversed(range(STRENGTH_STEPS))
     points = {
         step: (above.hits / scores["scored_events"], above.precision)
         for step, above in zip(falling, accumulate(reversed(record.by_strength)), strict=True)
-        if above.settled >= ENOUGH_CASES and record.by_strength[step].settled
+        if above.settled >= enough and record.by_strength[step].settled
     }
     plot.line(points.values(), "spep")
     for step, point in points.items():
@@ -140,5 +141,5 @@ def lead_times(record: TrackRecord, *, repeat: bool) -> list[Element]:
         plot.box(
             (index + 0.06, 0), (index + 0.94, hits / leads.total()), "spep" if repeat else "onsets", hint
         )
-    what = "a repeat" if repeat else "an event that the key had not just had"
-    return [note(f"{leads.total():,} correct predictions of {what}."), plot.svg]
+    what = "an event that the key had just had" if repeat else "an event new to the key"
+    return [note(f"Correct predictions of {what}."), plot.svg]

@@ -107,8 +107,8 @@ class Report:
             return []
         return [
             note(
-                "The reasons that spep gave, ranked by how surely their predictions came true. "
-                "Other events may fall between a rule's steps."
+                "The reasons that spep gave, ranked by how surely their predictions came true within "
+                f"{length(*self._record.horizon)}. Other events may fall between a rule's steps."
             ),
             table(["rule", "came true", "hits", "mean warning"], [self._rule_row(*rule) for rule in rules]),
         ]
@@ -118,7 +118,7 @@ class Report:
         steps: list[Element | str] = []
         for event in rule.because:
             steps += [", then " if steps else "After ", tag("code", plain(event))]
-        ending = f"{' again' if rule.repeat else ''} within {length(*horizon)}."
+        ending = " again." if rule.repeat else "."
         return [
             tag("span", *steps, ", expect ", tag("code", plain(rule.event), class_="expected"), ending),
             percent(results.precision),
@@ -130,11 +130,14 @@ class Report:
         pictures = self._keys.pictures(self._record.horizon, limit=4)
         if not pictures:
             return []
-        folds = [tag("details", tag("summary", plain(key) or "no key"), svg) for key, svg in pictures.items()]
+        folds = [
+            tag("details", tag("summary", f"Key {plain(key)}" if key else "Events without a key"), svg)
+            for key, svg in pictures.items()
+        ]
         folds[0].set("open", "")
         return [
             note(
-                "The busiest recent stretch of a few sampled keys. A bar runs from a prediction to its "
+                "The most varied recent stretch of a few sampled keys. A bar runs from a prediction to its "
                 "event, or to its deadline. Point at one to see its reason."
             ),
             legend({"event": "event", "hit": "hit", "miss": "miss"}),

@@ -1,5 +1,6 @@
 """The latest events and settled predictions of a sample of keys, and their picture."""
 
+import heapq
 from bisect import bisect_left
 from collections import Counter, deque
 from typing import NamedTuple
@@ -30,6 +31,12 @@ class Span(NamedTuple):
     end: int
     prediction: Prediction
     hit: bool
+
+
+class Stretch(NamedTuple):
+    start: int
+    events: list[tuple[int, str]]
+    spans: list[Span]
 
 
 class Timeline:
@@ -64,10 +71,13 @@ class KeySample:
             timeline.settled.append((prediction, lead))
 
     def pictures(self, horizon: Length, limit: int) -> dict[str, Element]:
-        """The keys with the most predictions of a new event, whether or not they came true."""
-        spans = {key: _spans(timeline, horizon) for key, timeline in self._timelines.items()}
-        chosen = sorted(filter(spans.__getitem__, spans), key=lambda key: _interest(spans[key]), reverse=True)
-        return {key.decode(): _draw(self._timelines[key], spans[key], horizon) for key in chosen[:limit]}
+        stretches = {
+            key.decode(): _most_varied(timeline, spans, horizon)
+            for key, timeline in self._timelines.items()
+            if (spans := _spans(timeline, horizon))
+        }
+        chosen = heapq.nlargest(limit, stretches, lambda key: _variety(stretches[key].events))
+        return {key: _draw(stretches[key], horizon) for key in chosen}
 
 
 def _spans(timeline: Timeline, horizon: Length) -> list[Span]:
@@ -82,23 +92,36 @@ def _spans(timeline: Timeline, horizon: Length) -> list[Span]:
     return spans
 
 
-def _interest(spans: list[Span]) -> tuple[int, int]:
-    return sum(not span.prediction.repeat for span in spans), len(spans)
+def _most_varied(timeline: Timeline, spans: list[Span], horizon: Length) -> Stretch:
+    """Chosen by the events alone, so that the picture favours neither hits nor misses."""
+    placed = [
+        (place if horizon.in_events else seen.time, seen.event) for place, seen in enumerate(timeline.events)
+    ]
+    placed.sort()
+
+    def events_from(start: int) -> list[tuple[int, str]]:
+        low, high = _edges(start, horizon)
+        return placed[bisect_left(placed, (low, "")) : bisect_left(placed, (high + 1, ""))]
+
+    start = max(sorted({span.start for span in spans}), key=lambda start: _variety(events_from(start)))
+    low, high = _edges(start, horizon)
+    return Stretch(
+        start, events_from(start), [span for span in spans if span.end > low and span.start < high]
+    )
 
 
-def _draw(timeline: Timeline, spans: list[Span], horizon: Length) -> Element:
-    width = HORIZONS_SHOWN * horizon.amount
+def _edges(start: int, horizon: Length) -> tuple[int, int]:
+    return start - horizon.amount // 2, start + HORIZONS_SHOWN * horizon.amount
 
-    def begun_from(start: int) -> list[Span]:
-        return [span for span in spans if start <= span.start <= start + width - horizon.amount]
 
-    first = max(sorted({span.start for span in spans}), key=lambda start: _interest(begun_from(start)))
-    low, high = first - horizon.amount, first + width
-    shown = [span for span in spans if span.end > low and span.start < high]
-    placed = [(place if horizon.in_events else seen.time, seen) for place, seen in enumerate(timeline.events)]
-    placed = [(at, seen) for at, seen in placed if low <= at <= high]
+def _variety(events: list[tuple[int, str]]) -> tuple[int, int]:
+    return min(len({name for _, name in events}), MAX_LANES), len(events)
 
-    names = [seen.event for _, seen in placed] + [span.prediction.event for span in shown]
+
+def _draw(stretch: Stretch, horizon: Length) -> Element:
+    first, placed, shown = stretch
+    low, high = _edges(first, horizon)
+    names = [name for _, name in placed] + [span.prediction.event for span in shown]
     commonest = dict(Counter(names).most_common(MAX_LANES))
     lanes = {
         name: -row for row, name in enumerate(name for name in dict.fromkeys(names) if name in commonest)
@@ -109,7 +132,7 @@ def _draw(timeline: Timeline, spans: list[Span], horizon: Length) -> Element:
         title, low, high, [(at, length(since, horizon.in_events) if since else "0") for at, since in ticks]
     )
     y = Axis("", 0.4 - len(lanes), 0.6, [(lane, _shortened(name)) for name, lane in lanes.items()])
-    plot = Plot("Events and predictions of one key", x, y, width=960, height=60 + 26 * len(lanes), left=170)
+    plot = Plot("Events and predictions of one key", x, y, width=960, height=60 + 26 * len(lanes), left=190)
     for start, end, prediction, hit in shown:
         if (lane := lanes.get(prediction.event)) is not None:
             reason = " → ".join(step.event for step in prediction.because) or "nothing in particular"
@@ -117,9 +140,9 @@ def _draw(timeline: Timeline, spans: list[Span], horizon: Length) -> Element:
             plot.box(
                 (max(start, low), lane - 0.3), (min(end, high), lane + 0.3), "hit" if hit else "miss", hint
             )
-    for at, seen in placed:
-        if seen.event in lanes:
-            plot.dot((at, lanes[seen.event]), "event", plain(seen.event), 3.5)
+    for at, name in placed:
+        if name in lanes:
+            plot.dot((at, lanes[name]), "event", plain(name), 3.5)
     return plot.svg
 
 

@@ -78,7 +78,7 @@ class TrackRecord:
         shown: Counter[str] = Counter()
         strongest = []
         for rule, results in sorted(self.by_rule.items(), key=lambda item: -item[1].proven_precision):
-            if rule.repeat == repeat and rule.because and results.hits >= 5 and shown[rule.event] < 2:
+            if rule.repeat == repeat and rule.because and results.hits >= 10 and shown[rule.event] < 2:
                 shown[rule.event] += 1
                 strongest.append((rule, results))
         return strongest[:limit]
