@@ -1,0 +1,63 @@
+# The dashboard and the alerts both need these rules.
+groups:
+  # A partition's totals travel with it from worker to worker. Without `instance` they are one unbroken
+  # counter, and the two minutes bridge a hand-over, when no worker reports the partition.
+  - name: spep-records
+    rules:
+      - record: partition:spep_events:total
+        expr: max by (name, partition) (max_over_time(spep_events_total[2m]))
+      - record: partition:spep_scored_events:total
+        expr: max by (name, partition) (max_over_time(spep_scored_events_total[2m]))
+      - record: partition:spep_duplicates:total
+        expr: max by (name, partition) (max_over_time(spep_duplicates_total[2m]))
+      - record: partition:spep_late:total
+        expr: max by (name, partition) (max_over_time(spep_late_total[2m]))
+      - record: partition:spep_rejected:total
+        expr: max by (name, partition) (max_over_time(spep_rejected_total[2m]))
+      - record: partition:spep_predictions:total
+        expr: max by (name, partition) (max_over_time(spep_predictions_total[2m]))
+      - record: partition:spep_hits:total
+        expr: max by (name, partition) (max_over_time(spep_hits_total[2m]))
+      - record: partition:spep_misses:total
+        expr: max by (name, partition) (max_over_time(spep_misses_total[2m]))
+      - record: partition:spep_onsets:total
+        expr: max by (name, partition) (max_over_time(spep_onsets_total[2m]))
+      - record: partition:spep_onset_hits:total
+        expr: max by (name, partition) (max_over_time(spep_onset_hits_total[2m]))
+      - record: partition:spep_onset_misses:total
+        expr: max by (name, partition) (max_over_time(spep_onset_misses_total[2m]))
+
+      # A worker that has lost a partition may report it a little longer: `max` counts it once.
+      - record: partition:spep_lag_records:max
+        expr: max by (name, partition) (spep_lag_records)
+      - record: name:spep_lag_records:sum
+        expr: sum by (name) (partition:spep_lag_records:max)
+      - record: name:spep_epsilon:max
+        expr: max by (name) (spep_epsilon)
+      - record: name:spep_recent_events:sum
+        expr: sum by (name) (max by (name, partition) (spep_recent_events))
+      - record: name:spep_recent_hits:sum
+        expr: sum by (name) (max by (name, partition) (spep_recent_hits))
+      - record: name:spep_recent_misses:sum
+        expr: sum by (name) (max by (name, partition) (spep_recent_misses))
+      - record: baseline:spep_baseline_recent_hits:sum
+        expr: sum by (name, baseline) (max by (name, baseline, partition) (spep_baseline_recent_hits))
+      - record: baseline:spep_baseline_recent_misses:sum
+        expr: sum by (name, baseline) (max by (name, baseline, partition) (spep_baseline_recent_misses))
+
+      - record: name:spep_recent_f1:ratio
+        expr: >-
+          2 * name:spep_recent_hits:sum
+          / (name:spep_recent_hits:sum + name:spep_recent_misses:sum + name:spep_recent_events:sum)
+      - record: baseline:spep_recent_f1:ratio
+        expr: >-
+          2 * baseline:spep_baseline_recent_hits:sum
+          / (
+            baseline:spep_baseline_recent_hits:sum + baseline:spep_baseline_recent_misses:sum
+            + on (name) group_left () name:spep_recent_events:sum
+          )
+
+      - record: name:spep_hits:increase1h
+        expr: sum by (name) (increase(partition:spep_hits:total[1h]))
+      - record: name:spep_settled:increase1h
+        expr: name:spep_hits:increase1h + sum by (name) (increase(partition:spep_misses:total[1h]))

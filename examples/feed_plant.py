@@ -1,0 +1,43 @@
+"""Feed a topic with the alarms of a generated plant that runs 60 times as fast as life.
+
+python examples/feed_plant.py --brokers 127.0.0.1:9092 &
+spep run --brokers 127.0.0.1:9092 --topic plant --horizon 10s --outcomes
+"""
+
+import argparse
+import time
+from contextlib import suppress
+
+from spep.kafka import plant
+from spep.kafka.admin import ClusterAdmin
+from spep.kafka.clients import Clients
+from spep.kafka.topics import TopicSpec
+from spep.settings.connection import ConnectionSettings
+from spep.settings.lengths import HOUR, SECOND
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--brokers", required=True)
+    parser.add_argument("--topic", default="plant")
+    parser.add_argument("--history-only", action="store_true", help="give a new topic its past, then stop")
+    args = parser.parse_args()
+
+    clients = Clients(ConnectionSettings(brokers=args.brokers))
+    admin, producer = ClusterAdmin(clients), clients.producer()
+    history = 0 if admin.describe(args.topic) else 4 * HOUR
+    admin.ensure([TopicSpec(args.topic, partitions=4)])
+
+    now = int(time.time() * SECOND)
+    with suppress(KeyboardInterrupt):
+        for alarm in plant.alarms(now - history, minute=SECOND, seed=now):
+            if alarm.time > now:
+                if args.history_only:
+                    break
+                time.sleep(max(0, alarm.time / SECOND - time.time()))
+            plant.send(producer, args.topic, alarm)
+    producer.flush()
+
+
+if __name__ == "__main__":
+    main()
