@@ -1,0 +1,75 @@
+import gc
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from spep.settings.connection import ConnectionSettings
+from spep.settings.input import InputSettings
+from spep.settings.model import ModelSettings
+from spep.settings.monitoring import MonitoringSettings
+from spep.settings.worker import WorkerSettings
+
+if TYPE_CHECKING:
+    from spep.kafka.worker import Worker
+
+
+def run(
+    *,
+    settings: Annotated[WorkerSettings, Parameter(name="*", group="Worker")],
+    model: Annotated[ModelSettings, Parameter(name="*", group="Model")],
+    input_settings: Annotated[InputSettings, Parameter(name="*", group="Input")] = InputSettings(),
+    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Connection")] = ConnectionSettings(),
+    monitoring: Annotated[MonitoringSettings, Parameter(name="*", group="Monitoring")] = MonitoringSettings(),
+    dry_run: Annotated[bool, Parameter(group="Worker")] = False,
+) -> None:
+    """Learn from a Kafka topic and publish predictions.
+
+    Parameters
+    ----------
+    dry_run
+        Print the topics that would be created and the ACLs needed, and write nothing.
+    """
+    from spep.kafka.admin import ClusterAdmin
+    from spep.kafka.clients import Clients
+    from spep.kafka.topics import Topics, dry_run_listing
+    from spep.monitoring.logs import start_logging
+
+    # Until the worker runs there is nothing to save, so a signal may end it anywhere.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        start_logging(monitoring)
+        topics, clients = Topics(settings.deployment), Clients(connection)
+        clients.check()
+        admin = ClusterAdmin(clients)
+        partitions = admin.require(settings.topic[0]).partitions
+        if dry_run:
+            specs = topics.specs(partitions, outcomes=settings.outcomes)
+            print(dry_run_listing(admin.missing(specs), topics.acls(settings.topic)))
+            return
+
+        from spep.kafka.deployment import prepare
+        from spep.kafka.source import TopicSource
+        from spep.kafka.worker import Worker
+        from spep.monitoring.health import Health
+        from spep.monitoring.metrics import Metrics
+        from spep.monitoring.server import serving
+
+        metrics, health = Metrics(topics.name), Health()
+        with serving(monitoring, metrics, health):
+            source = TopicSource(clients, admin, settings, input_settings, model)
+            _work(Worker(prepare(clients, admin, source, settings, model), metrics, health))
+
+
+def _work(worker: "Worker") -> None:
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
+        worker.stop()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    # Each batch holds thousands of messages, and none is part of a cycle.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    worker.run()

@@ -1,0 +1,88 @@
+"""Reads snapshots and positions back from the state topic."""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+
+from spep.errors import SnapshotError
+from spep.kafka.clients import Clients
+from spep.kafka.offsets import offsets_at
+from spep.kafka.patience import Patience, refuse_if_hopeless
+from spep.kafka.state import NewerSnapshot, Stored, assemble
+from spep.kafka.topics import Topics
+from spep.settings.worker import LATEST
+
+ATTEMPTS = 4
+"""A read can race the cleaner or a live worker, and then finds parts of two snapshots."""
+
+UNCOMMITTED = {"isolation.level": "read_uncommitted"}
+
+# The end of a partition is only seen in a fetch that comes back empty.
+_READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.max.bytes": 16 << 20}
+
+Latest = dict[bytes | None, bytes | None]
+
+
+def read_states(
+    clients: Clients, topics: Topics, partitions: Collection[int], patience: Patience
+) -> Iterator[tuple[int, Stored | None]]:
+    """Each partition's stored state, or None, in the order in which they are ready."""
+    with (
+        closing(clients.consumer(topics.name, UNCOMMITTED)) as prober,
+        closing(clients.consumer(topics.name, _READER)) as reader,
+    ):
+        unread = set(partitions)
+        for attempt in range(1, ATTEMPTS + 1):
+            if not unread:
+                return
+            # A dead worker's open transaction would hide any later snapshot from the committed end.
+            ends = offsets_at(prober, topics.state, unread, LATEST, patience)
+            for partition, latest in _read_to(reader, topics.state, ends, patience):
+                try:
+                    stored = assemble(latest)
+                except SnapshotError as error:
+                    if attempt == ATTEMPTS or isinstance(error, NewerSnapshot):
+                        raise unreadable(topics, partition, error) from None
+                else:
+                    unread.remove(partition)
+                    yield partition, stored
+
+
+def unreadable(topics: Topics, partition: int, error: SnapshotError) -> SnapshotError:
+    cure = (
+        "Upgrade spep."
+        if isinstance(error, NewerSnapshot)
+        else f"To learn afresh, run `spep reset --name {topics.name}`, or choose another --name."
+    )
+    return SnapshotError(
+        f"Cannot read the snapshot in partition {partition} of {topics.state}: "
+        f"{str(error).rstrip('.')}. {cure}"
+    )
+
+
+def _read_to(
+    reader: Consumer, topic: str, ends: dict[int, int], patience: Patience
+) -> Iterator[tuple[int, Latest]]:
+    """The latest value of each key before each partition's end."""
+    yield from ((partition, {}) for partition, end in ends.items() if end == 0)
+    reading: dict[int, Latest] = {partition: {} for partition, end in ends.items() if end > 0}
+    reader.incremental_assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in reading])
+    while reading:
+        patience.between()
+        message = reader.poll(0.1)
+        if message is None:
+            continue
+        error, partition, offset = message.error(), message.partition(), message.offset()
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            refuse_if_hopeless(error, f"a read of {topic}")
+            if error.code() == KafkaError._AUTO_OFFSET_RESET and partition in reading:
+                reading[partition] = {}  # The cleaner overtook this read.
+                reader.incremental_unassign([TopicPartition(topic, partition)])
+                reader.incremental_assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+        elif partition in reading and offset is not None:
+            if not error and offset < ends[partition]:
+                reading[partition][message.key()] = message.value()
+            if offset + (not error) >= ends[partition]:
+                reader.incremental_unassign([TopicPartition(topic, partition)])
+                yield partition, reading.pop(partition)

@@ -1,0 +1,95 @@
+"""Which topics a worker reads, what it publishes, and how often it commits."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from spep.errors import InputError
+from spep.settings.lengths import SECOND, milliseconds
+from spep.settings.model import flag
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeploymentSettings:
+    topic: tuple[str, ...] = ()
+    """The topic of events. Repeatable."""
+    name: str | None = None
+    """Workers with one name share the work. Their topics and their group start with it. Defaults to
+    <topic>.spep."""
+
+    def __post_init__(self) -> None:
+        topics = (self.topic,) if isinstance(self.topic, str) else tuple(dict.fromkeys(self.topic))
+        object.__setattr__(self, "topic", topics)
+        if self.name is None and len(topics) != 1:
+            raise InputError("Several topics need a --name." if topics else "Give --topic or --name.")
+
+    @property
+    def deployment(self) -> str:
+        return f"{self.topic[0]}.spep" if self.name is None else self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings(DeploymentSettings):
+    topic: tuple[str, ...] = field()
+    """The topic of events. Repeatable."""
+    from_: str = "earliest"
+    """Where a new name starts to learn: earliest, latest, a time such as 2026-01-31T08:00Z, or an age such
+    as 7d."""
+    publish_history: bool = False
+    """Publish predictions for the events that were there before a new name's first start, too."""
+    outcomes: bool = False
+    """Publish whether each prediction came true, to <name>.outcomes."""
+    dead_letter_payloads: bool = False
+    """Copy a rejected record's key and value into its dead letter."""
+    models: int | None = None
+    """Spread the keys over this many models, through an internal topic. With 1, one model learns from every
+    key. Defaults to one model an input partition."""
+    stop_at_end: bool = False
+    """Exit once the events that were there at the start have been processed."""
+    update_settings: bool = False
+    """Replace the stored thresholds, scorer, targets or table size with the ones given."""
+    commit_interval: str = "100ms"
+    """How long predictions are gathered for one transaction."""
+    snapshot_interval: str = "1m"
+    """How often a partition that has changed is saved. A restore replays the input since then."""
+    metrics_interval: str = "5s"
+    """How often a partition that has changed reports its scores."""
+
+    def __post_init__(self) -> None:
+        if not self.topic:
+            raise InputError("Give the --topic to learn from.")
+        super().__post_init__()
+        if self.models is not None and not 1 <= self.models <= 10_000:
+            raise InputError(f"--models {self.models} must be from 1 to 10,000.")
+        for name in ("commit_interval", "snapshot_interval", "metrics_interval"):
+            if self.seconds(name) == 0:
+                raise InputError(f"{flag(name)} must be longer than zero.")
+        if self.seconds("commit_interval") > 10:
+            raise InputError(f"--commit-interval {self.commit_interval} must be at most 10s.")
+        self.start()
+
+    def seconds(self, interval: str) -> float:
+        return milliseconds(getattr(self, interval), flag(interval)) / SECOND
+
+    def start(self) -> int:
+        """`--from` as Kafka's offset look-up takes it: epoch milliseconds, EARLIEST or LATEST."""
+        text = self.from_.strip()
+        if text.lower() in _ENDS:
+            return _ENDS[text.lower()]
+        with suppress(InputError):
+            return max(0, int(time.time() * SECOND) - milliseconds(text, "--from"))
+        if len(text) == 13 and text.isdecimal():
+            return int(text)
+        try:
+            moment = datetime.fromisoformat(text.upper())
+        except ValueError:
+            raise InputError(
+                f"--from {self.from_!r} must be earliest, latest, a time such as 2026-01-31T08:00Z, "
+                "epoch milliseconds, or an age such as 7d."
+            ) from None
+        return max(0, int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND))
+
+
+EARLIEST, LATEST = -2, -1
+_ENDS = {"earliest": EARLIEST, "latest": LATEST}
