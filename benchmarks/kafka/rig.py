@@ -88,7 +88,7 @@ class Rig:
 
     def fill(self, events, horizon, partitions=1):
         topic = new_name()
-        prepare_topic(self.admin, topic, partitions, int(events.times[0]), int(events.times[-1]))
+        prepare_topic(self.admin, topic, partitions, [events])
         return Input(topic, sum(send(self.clients, topic, [events])), horizon)
 
     def fill_pair(self, events, horizon, partitions=1):

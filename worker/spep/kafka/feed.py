@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 from confluent_kafka import KafkaError, Message
 
 from spep.errors import InputError, SpepError
@@ -25,12 +26,14 @@ class _Payload(msgspec.Struct, omit_defaults=True, gc=False):
     key: str = ""
 
 
-def prepare_topic(admin: ClusterAdmin, topic: str, partitions: int | None, first: int, last: int) -> None:
-    """Have a topic that keeps events with times from `first` to `last`, or refuse before any is sent."""
+def prepare_topic(admin: ClusterAdmin, topic: str, partitions: int | None, chunks: Iterable[Events]) -> None:
+    """Have a topic that will keep these events, or refuse before any is sent."""
     check_name(topic, "--topic")
+    now = _now()
+    times = [now, *(int(at) for events in chunks for at in (events.times.min(), events.times.max()))]
+    first, last = min(times), max(times)
     if first < 0:
         raise InputError("The first event is from before 1970, which a record's timestamp cannot hold.")
-    now = int(time.time() * 1000)
     kept = {"cleanup.policy": "delete", "retention.ms": "-1", "message.timestamp.type": "CreateTime"}
     if last > now + HOUR // 2:
         kept["message.timestamp.after.max.ms"] = str(2**63 - 1)  # Kafka 4 allows an hour by default.
@@ -109,3 +112,12 @@ def paced(chunks: Iterable[Events], rate: float) -> Iterator[Events]:
             due = events.between(start, start + step)
             sent += due.size
             yield due
+
+
+def stamped(events: Events) -> Events:
+    """Events that have no times, with the present as theirs."""
+    return events._replace(times=np.full(events.size, _now()))
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
