@@ -1,6 +1,7 @@
 """Dates as people and programs write them, other than ISO 8601."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
@@ -45,16 +46,23 @@ def parse_written(text: str, day_first: bool | None) -> datetime:
         raise Unreadable(NOT_A_TIME) from None
 
 
-def order_shown_by(text: str) -> str | None:
-    """'day-first' or 'month-first', if the text is a date in only one of the two orders."""
-    possible = []
-    for order in ("day-first", "month-first"):
-        try:
-            parse_written(text, order == "day-first")
-            possible.append(order)
-        except Unreadable:
-            continue
-    return possible[0] if len(possible) == 1 else None
+def date_order(columns: Iterable[Iterable[object]]) -> str | None:
+    """'day-first' or 'month-first', if some dates fit only that order and none fits only the other."""
+    shown = set()
+    for column in columns:
+        for day in {value.partition(" ")[0][:_LONGEST] for value in column if isinstance(value, str)}:
+            day = _split(day)[0]
+            fits = [order for order in ("day-first", "month-first") if _is_day(day, order == "day-first")]
+            shown.update(fits if len(fits) == 1 else ())
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _is_day(text: str, day_first: bool) -> bool:
+    try:
+        _day(text, day_first)
+    except (ValueError, OverflowError):
+        return False
+    return True
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:

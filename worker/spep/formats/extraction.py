@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spep.events import MAX_TEXT_BYTES, Events, Texts
 from spep.formats.times import TimeReader
-from spep.formats.values import Causes, Unreadable, as_text, convert_each
+from spep.formats.values import Causes, Unreadable, as_text, convert_each, is_missing
 from spep.settings.input import InputSettings, Template
 
 Fetch = Callable[[str], Any]
@@ -26,7 +26,7 @@ class Extracted(NamedTuple):
 
 class Extractor:
     def __init__(
-        self, settings: InputSettings, *, key: Template | None, time: str | None, needs_key: bool
+        self, settings: InputSettings, *, key: Template | None, time: Template | None, needs_key: bool
     ) -> None:
         """With no time field, times are 0. Unless `needs_key`, a record that lacks the key has none."""
         self._event, self._key, self._time = settings.event_template, key, time
@@ -51,7 +51,9 @@ class Extractor:
             for row in np.flatnonzero(name_column.lengths() == 0).tolist():
                 causes.setdefault(row, f"field {self._event.fields[0]!r} is empty")
         if self._time:
-            times = self._times.column(fetch(self._time), causes, f"field {self._time!r}")
+            times = self._times.column(
+                time_values(self._time, fetch, causes), causes, f"field {str(self._time)!r}"
+            )
         else:
             times = np.zeros(size, np.int64)
         events = Events(times, key_column, name_column, np.arange(size))
@@ -75,6 +77,10 @@ class Extractor:
         return np.logical_or.reduce(masks) if masks else None
 
 
+def time_values(template: Template, fetch: Fetch, causes: Causes) -> Any:
+    return fetch(template.fields[0]) if template.is_bare else _render(template, fetch, causes, required=True)
+
+
 def _matcher(globs: Iterable[str]) -> Callable[[str], bool]:
     # Only * and ? are special: names such as `disk[0]` are commoner than character classes.
     match = re.compile("|".join(fnmatch.translate(glob.replace("[", "[[]")) for glob in globs)).match
@@ -88,7 +94,7 @@ def _mask(matches: Callable[[str], bool], texts: list[str]) -> NDArray[np.bool_]
 
 def _render(template: Template, fetch: Fetch, causes: Causes, *, required: bool) -> list[str]:
     columns = [_texts(fetch(field), causes, field, required=required) for field in template.fields]
-    return columns[0] if template.layout == "{}" else list(map(template.layout.format, *columns))
+    return columns[0] if template.is_bare else list(map(template.layout.format, *columns))
 
 
 def _texts(values: list[Any], causes: Causes, field: str, *, required: bool) -> list[str]:
@@ -98,7 +104,7 @@ def _texts(values: list[Any], causes: Causes, field: str, *, required: bool) -> 
     if kinds == {int}:
         return list(map(str, values))
     if not required:
-        values = ["" if value is None or value != value else value for value in values]
+        values = ["" if is_missing(value) else value for value in values]
     return convert_each(as_text, values, causes, f"field {field!r}", "")
 
 

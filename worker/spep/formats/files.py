@@ -9,8 +9,8 @@ from typing import Any
 
 from spep.errors import InputError
 from spep.events import Events
-from spep.formats.dates import UNCLEAR_ORDER, order_shown_by
-from spep.formats.extraction import Extracted, Extractor
+from spep.formats.dates import UNCLEAR_ORDER, date_order
+from spep.formats.extraction import Extracted, Extractor, Fetch, time_values
 from spep.formats.opening import open_table
 from spep.formats.rejections import explain, nearly_all
 from spep.formats.sources import open_source
@@ -73,8 +73,8 @@ def read_table(
     for rows in table.batches(list(reading.columns.values())):
         extracted = reading.extract(rows)
         unclear = [row for row, cause in extracted.causes.items() if cause.endswith(UNCLEAR_ORDER)]
-        if unclear and reading.time:
-            order = date_order(table, reading.columns[reading.time])
+        if unclear:
+            order = date_order(map(reading.times, table.batches(list(reading.columns.values()))))
             if order is None:
                 raise reading.refusal(rows, unclear[0], extracted.causes[unclear[0]])
             return read_table(table, name, replace(settings, time_format=order), needs_time, progress)
@@ -82,16 +82,6 @@ def read_table(
         if progress:
             progress(table.share_read())
     return reading.finish()
-
-
-def date_order(table: Table, column: str) -> str | None:
-    """Whether a column has the day or the month first, if its dates show one order and not the other."""
-    orders: set[str | None] = set()
-    for rows in table.batches([column]):
-        days = {value.split()[0] for value in rows.column(column) if value and isinstance(value, str)}
-        orders.update(map(order_shown_by, days))
-    orders.discard(None)
-    return orders.pop() if len(orders) == 1 else None
 
 
 def find_column(table: Table, field: str) -> str | None:
@@ -107,17 +97,17 @@ class _Reading:
     def __init__(self, table: Table, name: str, settings: InputSettings, needs_time: bool) -> None:
         self._table, self._name, self._settings = table, name, settings
         self._file = EventFile()
-        self.time = settings.time_field
+        self.time = settings.time_template
         if settings.time is None and (needs_time or find_column(table, "time")):
-            self.time = "time"
+            self.time = Template.of("time")
         if needs_time and self.time is None:
             raise InputError("A horizon in time needs a time column. Without one, try --horizon 5events.")
         key = settings.key_template
         if settings.key is None and (table.may_have_more_columns or find_column(table, "key")):
-            key = Template("{}", ("key",))
+            key = Template.of("key")
         flags = {field: "--where" for field, _, _ in settings.conditions}
         flags |= dict.fromkeys(key.fields if key else (), "--key")
-        flags |= {self.time: "--time"} if self.time else {}
+        flags |= dict.fromkeys(self.time.fields if self.time else (), "--time")
         flags |= dict.fromkeys(settings.event_template.fields, "--event")
         self._flags = flags
         self.columns = {field: self._column(field) for field in reversed(flags)}
@@ -130,14 +120,15 @@ class _Reading:
         self._unclear_numbers: set[Any] = set()
 
     def extract(self, rows: Rows) -> Extracted:
-        return self._extractor.extract(
-            lambda field: rows.column(self.columns[field]), len(rows.places), rows.causes
-        )
+        return self._extractor.extract(self._fetcher(rows), len(rows.places), rows.causes)
+
+    def times(self, rows: Rows) -> Any:
+        return time_values(self.time, self._fetcher(rows), {}) if self.time else []
 
     def add(self, rows: Rows, extracted: Extracted) -> None:
         self._file.add(extracted)
         self._unseen = {field for field in self._unseen if _is_blank(rows.column(self.columns[field]))}
-        times = rows.column(self.columns[self.time]) if extracted.causes and self.time else []
+        times = self.times(rows) if extracted.causes else []
         for row, cause in extracted.causes.items():
             if cause.endswith(UNCLEAR_UNIT):
                 self._unclear_numbers.add(times[row])
@@ -187,6 +178,9 @@ class _Reading:
             )
         return file
 
+    def _fetcher(self, rows: Rows) -> Fetch:
+        return lambda field: rows.column(self.columns[field])
+
     def _column(self, field: str) -> str:
         column = find_column(self._table, field)
         if column is None and not self._table.may_have_more_columns:
@@ -206,10 +200,8 @@ class _Reading:
         )
 
     def _value(self, rows: Rows, row: int, cause: str) -> str:
-        for field, column in self.columns.items():
-            if cause.startswith(f"field {field!r}") and (value := rows.column(column)[row]) not in (None, ""):
-                return f" ({shown(value)})"
-        return ""
+        about_time = cause.startswith(f"field {str(self.time)!r}") and not cause.endswith("missing")
+        return f" ({shown(self.times(rows)[row])})" if about_time else ""
 
     def _fields_at(self, place: int) -> dict[str, Any]:
         columns = self._table.columns

@@ -43,7 +43,7 @@ def leaves(document: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every path in a document that ends in a plain value, with that value."""
     if isinstance(document, list):
         document = dict(enumerate(document[:_LISTED_ITEMS]))
-    for name, value in document.items():
+    for name, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, dict | list):
             yield from leaves(value, f"{prefix}{name}.")
         else:

@@ -1,12 +1,12 @@
 """Payloads that describe themselves: JSON, msgpack and plain text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 
-from spep.formats.paths import shape_of
-from spep.formats.values import MAX_RECORD_BYTES, Causes, Unreadable, convert_each
+from spep.formats.paths import dig, shape_of
+from spep.formats.values import MAX_RECORD_BYTES, Causes, Unreadable, as_text, convert_each
 from spep.settings.input import InputSettings
 
 Decode = Callable[[bytes], Any]
@@ -27,7 +27,8 @@ _TOO_DEEP = f"is nested more than {MAX_NESTING} deep"
 class PayloadDecoder:
     """Decodes payloads to dictionaries that hold the given paths, or with None all their fields."""
 
-    def __init__(self, settings: InputSettings, paths: Iterable[str] | None) -> None:
+    def __init__(self, settings: InputSettings, paths: Sequence[str] | None) -> None:
+        self._paths = paths or ()
         shape = dict[Any, Any] if paths is None else shape_of(paths)
         self._decoders: dict[str, Decode] = {
             "JSON": msgspec.json.Decoder(dict[str, Any] if paths is None else shape).decode,
@@ -35,6 +36,10 @@ class PayloadDecoder:
         }
         self._format = "text" if settings.is_text else settings.format
         self._pattern = settings.pattern
+
+    def columns(self, payloads: Sequence[bytes], causes: Causes) -> dict[str, list[Any]]:
+        documents = self.decode_all(payloads, causes)
+        return {path: dig(documents, path) for path in self._paths}
 
     def decode_all(self, payloads: Sequence[bytes], causes: Causes) -> list[Any]:
         if payloads and self._format != "text":
@@ -101,9 +106,31 @@ class PayloadDecoder:
         raise Unreadable("does not match --text-pattern")
 
 
-def check_size(payload: bytes) -> None:
+def check_size(payload: bytes) -> bytes:
     if len(payload) > MAX_RECORD_BYTES:
         raise Unreadable(f"is larger than {MAX_RECORD_BYTES // 2**20} MiB")
+    return payload
+
+
+def json_key_text(key: bytes) -> str | None:
+    """The text of a key that is JSON behind a Schema Registry prefix."""
+    skip = SCHEMA_PREFIX_BYTES.get(key[0]) if key else None
+    # A bare number is not taken for JSON: the last bytes of a binary key could be digits by chance.
+    if not skip or not any(key[1:skip]) or len(key) > MAX_NESTING or key[skip : skip + 1] not in (b'"', b"{"):
+        return None
+    try:
+        return key_text(msgspec.json.decode(key[skip:]))
+    except (*_DECODE_ERRORS, Unreadable):
+        return None
+
+
+def key_text(document: Any) -> str:
+    """A decoded key's one value, or if it has several, all of it as JSON."""
+    while isinstance(document, dict) and len(document) == 1:
+        [document] = document.values()
+    if isinstance(document, dict | list):
+        return msgspec.json.encode(document, enc_hook=as_text).decode()
+    return as_text(document)
 
 
 def _same_start(payloads: Sequence[bytes]) -> bool:

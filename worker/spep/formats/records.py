@@ -2,16 +2,18 @@
 records around it: a restore reads them again in other polls, and must get the same."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from spep.errors import InputError, SpepError
+from spep.errors import InputError
 from spep.events import MAX_TIME, Events
 from spep.formats.extraction import Extractor
+from spep.formats.extras import needs_extra
 from spep.formats.paths import dig, leaves
-from spep.formats.payloads import PayloadDecoder
-from spep.formats.values import Causes, bytes_as_text
+from spep.formats.payloads import PayloadDecoder, json_key_text
+from spep.formats.values import Causes, bytes_as_text, convert_each
+from spep.formats.values import RegistryUnavailable as RegistryUnavailable
 from spep.settings.input import (
     HEADER,
     KEY_FIELD,
@@ -23,14 +25,14 @@ from spep.settings.input import (
     Template,
 )
 
+if TYPE_CHECKING:
+    from spep.formats.registry.decoder import RegistryDecoder
+
 Message = Any
 """A `confluent_kafka.Message` that is not an error."""
 
+_KEY_SCHEMA, _VALUE_SCHEMA = "__key_schema_id", "__value_schema_id"
 _PRINTABLE_ASCII = bytes(range(32, 128))
-
-
-class RegistryUnavailable(SpepError):
-    """The Schema Registry gave no answer. Nothing was rejected: wait, and read the same records again."""
 
 
 class Reject(NamedTuple):
@@ -53,65 +55,102 @@ class RecordReader:
         if settings.time == NONE:
             raise InputError("--time none is for files. Without --time, a record's timestamp is used.")
         self.settings = settings
-        key = Template("{}", (RECORD_KEY,)) if settings.key_source == "record" else settings.key_template
-        self._extractor = Extractor(settings, key=key, time=settings.time_field, needs_key=True)
+        key = Template.of(RECORD_KEY) if settings.key_source == "record" else settings.key_template
+        self._extractor = Extractor(settings, key=key, time=settings.time_template, needs_key=True)
         fields = settings.fields()
         paths = [field for field in fields if not field.startswith((HEADER, KEY_FIELD, "record:"))]
         self._reads_payload = bool(paths)
-        self._payloads = PayloadDecoder(settings, paths)
-        self._whole_payloads = PayloadDecoder(settings, None)
-        self._key_documents = PayloadDecoder(InputSettings(), None)
+        self._registry = _registry_decoder(settings, paths)
+        self._payloads = self._registry or PayloadDecoder(settings, paths)
+        self._whole_payloads = self._registry or PayloadDecoder(settings, None)
+        self._whole_keys = self._registry or PayloadDecoder(InputSettings(), None)
 
     def read(self, messages: Sequence[Message]) -> Decoded:
-        payloads = [message.value() for message in messages]
+        """Raises RegistryUnavailable."""
         polled = len(messages)
+        payloads = [message.value() for message in messages]
         if not all(payloads):
             messages = [message for message in messages if message.value() is not None]
             payloads = [payload for payload in payloads if payload is not None]
         undecoded: Causes = {}
-        documents = self._payloads.decode_all(payloads, undecoded) if self._reads_payload else []
-        times = None if self.settings.time_field else _timestamps(messages, undecoded)
-
-        def fetch(field: str) -> Any:
-            if field == RECORD_KEY:
-                return self._keys(messages)
-            if field == RECORD_TIME:
-                return [message.timestamp()[1] for message in messages]
-            if field == RECORD_TOPIC:
-                return [message.topic() for message in messages]
-            if field.startswith(HEADER):
-                return _header(messages, field.removeprefix(HEADER))
-            if field.startswith(KEY_FIELD):
-                return dig(self._decode_keys(messages), field.removeprefix(KEY_FIELD))
-            return dig(documents, field)
-
-        events, causes, filtered = self._extractor.extract(fetch, len(messages), undecoded)
-        offsets = np.array([message.offset() for message in messages], np.int64)
-        rows = events.offsets
-        events = Events(
-            events.times if times is None else times[rows], events.keys, events.names, offsets[rows]
+        columns = {}
+        if self._reads_payload:
+            columns = self._payloads.columns(self._framed(messages, payloads, _VALUE_SCHEMA), undecoded)
+        times = None if self.settings.time_template else _timestamps(messages, undecoded)
+        events, causes, filtered = self._extractor.extract(
+            lambda field: columns[field] if field in columns else self._outside_payload(messages, field),
+            len(messages),
+            undecoded,
         )
+        rows, offsets = events.offsets, np.array([message.offset() for message in messages], np.int64)
+        events = events._replace(times=events.times if times is None else times[rows], offsets=offsets[rows])
         rejects = [Reject(messages[row], cause) for row, cause in causes.items()]
         return Decoded(events, rejects, polled - len(messages), filtered)
 
-    def fields_of(self, messages: Sequence[Message]) -> list[dict[str, Any]]:
-        """All that --event, --key or --time could name in each record, for showing to the user."""
-        documents = self._whole_payloads.decode_all([message.value() or b"" for message in messages], {})
+    def fields_of(self, messages: Sequence[Message], causes: Causes) -> list[dict[str, Any]]:
+        """All that the settings could name in each record, and why payloads could not be decoded."""
+        payloads = self._framed(messages, [message.value() or b"" for message in messages], _VALUE_SCHEMA)
+        documents = convert_each(self._whole_payloads.decode, payloads, causes, "the payload", None)
         return [
             dict(leaves(document))
             | dict(leaves(key, KEY_FIELD))
-            | {HEADER + name: value and bytes_as_text(value) for name, value in message.headers() or ()}
-            for message, document, key in zip(messages, documents, self._decode_keys(messages), strict=True)
+            | {
+                HEADER + name: value and bytes_as_text(value)
+                for name, value in message.headers() or ()
+                if name not in (_KEY_SCHEMA, _VALUE_SCHEMA)
+            }
+            for message, document, key in zip(messages, documents, self._key_documents(messages), strict=True)
         ]
 
-    def _keys(self, messages: Sequence[Message]) -> list[str]:
-        keys = [message.key() or b"" for message in messages]
+    def format_of(self, message: Message) -> str:
+        """The encoding of a payload that can be decoded."""
+        return self._payloads.kind_of(self._framed([message], [message.value()], _VALUE_SCHEMA)[0])
+
+    def keys_of(self, messages: Sequence[Message]) -> list[str]:
+        keys = self._framed(messages, [message.key() or b"" for message in messages], _KEY_SCHEMA)
         if b"".join(keys).translate(None, _PRINTABLE_ASCII):
-            return list(map(bytes_as_text, keys))
+            texts = {key: self._key_text(key) for key in set(keys)}
+            return list(map(texts.__getitem__, keys))
         return list(map(bytes.decode, keys))
 
-    def _decode_keys(self, messages: Sequence[Message]) -> list[Any]:
-        return self._key_documents.decode_all([message.key() or b"" for message in messages], {})
+    def _key_text(self, key: bytes) -> str:
+        described = self._registry.key_text(key) if self._registry else None
+        return described or json_key_text(key) or bytes_as_text(key)
+
+    def _key_documents(self, messages: Sequence[Message]) -> list[Any]:
+        keys = self._framed(messages, [message.key() or b"" for message in messages], _KEY_SCHEMA)
+        distinct = list(set(keys))
+        documents = dict(
+            zip(distinct, convert_each(self._whole_keys.decode, distinct, {}, "", None), strict=True)
+        )
+        return list(map(documents.__getitem__, keys))
+
+    def _outside_payload(self, messages: Sequence[Message], field: str) -> list[Any]:
+        if field == RECORD_KEY:
+            return self.keys_of(messages)
+        if field == RECORD_TIME:
+            return [message.timestamp()[1] for message in messages]
+        if field == RECORD_TOPIC:
+            return [message.topic() for message in messages]
+        if field.startswith(HEADER):
+            return _header(messages, field.removeprefix(HEADER))
+        return dig(self._key_documents(messages), field.removeprefix(KEY_FIELD))
+
+    def _framed(self, messages: Sequence[Message], parts: list[bytes], header: str) -> list[bytes]:
+        """Where a schema's id travels in a header, put it in front, as the other form has it."""
+        if self._registry is None or not any(message.headers() for message in messages):
+            return parts
+        return [(prefix or b"") + part for prefix, part in zip(_header(messages, header), parts, strict=True)]
+
+
+def _registry_decoder(settings: InputSettings, paths: list[str]) -> "RegistryDecoder | None":
+    if settings.registry is None:
+        if settings.format in ("avro", "protobuf"):
+            raise InputError(f"--format {settings.format} needs --registry, the URL of the Schema Registry.")
+        return None
+    with needs_extra("avro"):
+        from spep.formats.registry.decoder import RegistryDecoder
+    return RegistryDecoder(settings, paths)
 
 
 def _timestamps(messages: Sequence[Message], causes: Causes) -> Any:

@@ -62,7 +62,7 @@ class RejectionGuard:
         if self._example and self.doubtful and self._rejected >= evidence:
             message, cause = self._example
             place = f"offset {message.offset()} of partition {message.partition()}"
-            fields = self._reader.fields_of([message])[0] or {"(payload)": message.value()}
+            fields = self._reader.fields_of([message], {})[0] or {"(payload)": message.value()}
             raise InputError(
                 explain(self._rejected, self._read, "records", place, cause, fields)
                 + "\n`spep inspect` suggests settings. If only old records are bad, skip them with --from."

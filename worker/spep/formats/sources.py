@@ -41,7 +41,7 @@ class Source:
     def share_read(self) -> float:
         return self.raw.tell() / max(self._size, 1)
 
-    def blocks(self) -> Iterator[str]:
+    def blocks(self, *, whole_lines: bool = True) -> Iterator[str]:
         """The text from its start, cut after line ends, which are all `\\n`. A byte that does not belong to
         the encoding becomes a lone surrogate, so that it matters only in a field that is used."""
         encoding = self._encoding or json.detect_encoding(self.head)
@@ -53,7 +53,8 @@ class Source:
             mark = "\ufeff"
             while True:
                 with self._reading():
-                    block, rest = text.read(_BLOCK_CHARACTERS), text.readline(MAX_RECORD_BYTES)
+                    block = text.read(_BLOCK_CHARACTERS)
+                    rest = text.readline(MAX_RECORD_BYTES) if whole_lines else ""
                 if len(rest) == MAX_RECORD_BYTES:
                     raise InputError(f"{self.name} has a line longer than {MAX_RECORD_BYTES // 2**20} MiB.")
                 if not block:

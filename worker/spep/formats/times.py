@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from spep.events import MAX_TIME, MIN_TIME
 from spep.formats.dates import parse_written
-from spep.formats.values import Causes, Unreadable, convert_each, kind_of
+from spep.formats.values import (
+    Causes,
+    EpochMilliseconds,
+    Unreadable,
+    as_text,
+    convert_each,
+    is_missing,
+    kind_of,
+)
 from spep.settings.input import InputSettings
 
 UNCLEAR_UNIT = "is a number whose unit is unclear: pass --time-unit s, ms, us, ns or excel"
@@ -41,20 +49,22 @@ class TimeReader:
         """Raises Unreadable."""
         if isinstance(value, str):
             time = self._text(value.strip())
-        elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-            time = self._text(f"{value:.0f}") if self._pattern and value == value else self._number(value)
-        elif value is None or value != value:
+        elif type(value) is EpochMilliseconds:
+            time = int(value)
+        elif isinstance(value, np.datetime64):
+            return self.one(value.astype("datetime64[ms]").item())
+        elif isinstance(value, np.generic):
+            return self.one(value.item())
+        elif is_missing(value):
             raise Unreadable("is missing")
+        elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            time = self._text(as_text(value)) if self._pattern else self._number(value)
         elif isinstance(value, datetime):
             time = self._moment(value)
         elif isinstance(value, date):
             time = self._moment(datetime(value.year, value.month, value.day))
         elif isinstance(value, bytes):
             time = self._text(value.decode(errors="replace").strip())
-        elif isinstance(value, np.datetime64):
-            return self.one(value.astype("datetime64[ms]").item())
-        elif isinstance(value, np.generic):
-            return self.one(value.item())
         else:
             raise Unreadable(f"is {kind_of(value)}, not a time")
         if not MIN_TIME <= time <= MAX_TIME:
@@ -77,6 +87,8 @@ class TimeReader:
                 return values.astype("datetime64[ms]").view(np.int64)
             return self._whole_numbers(values.astype(np.int64)) if values.dtype.kind == "i" else None
         kinds = set(map(type, values))
+        if kinds == {EpochMilliseconds}:
+            return np.array(values, np.int64)
         if kinds == {int}:
             return self._whole_numbers(np.array(values, np.int64))
         if kinds == {str}:
@@ -109,8 +121,6 @@ class TimeReader:
         return None
 
     def _number(self, number: float | Decimal) -> int:
-        if number != number:
-            raise Unreadable("is missing")
         if not -1e30 < number < 1e30:
             raise Unreadable(OUT_OF_RANGE)
         if self._unit == "excel":

@@ -7,6 +7,10 @@ from decimal import Decimal
 from typing import Any, TypeVar
 from uuid import UUID
 
+import numpy as np
+
+from spep.errors import SpepError
+
 T = TypeVar("T")
 
 MAX_RECORD_BYTES = 8 * 2**20
@@ -23,6 +27,21 @@ _SHORT.maxlevel = 2
 class Unreadable(Exception):
     """Rejects one record. The text ends a sentence about a field, and never quotes the record, because
     dead letters may be read by people who have no right to the input."""
+
+
+class RegistryUnavailable(SpepError):
+    """The Schema Registry gave no answer. Nothing was rejected: wait, and read the same records again."""
+
+
+class EpochMilliseconds(int):
+    """A time whose schema gave its unit."""
+
+    __slots__ = ()
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, NaT, or pandas' NA, which refuses to be compared."""
+    return value is None or type(value).__name__ == "NAType" or (value != value) is True
 
 
 def shown(value: object) -> str:
@@ -54,7 +73,9 @@ def as_text(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, int):
         return str(value)
-    if value is None or value != value:
+    if isinstance(value, np.generic):
+        return as_text(value.item())
+    if is_missing(value):
         raise Unreadable("is missing")
     if isinstance(value, float):
         return str(int(value) if value.is_integer() else value)

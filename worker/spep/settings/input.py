@@ -37,6 +37,17 @@ class Template(NamedTuple):
             raise InputError(f"{flag} {text!r} has a stray brace. Write fields as in '{{table}}.{{op}}'.")
         return cls("{}".join(parts[::2]), tuple(_field(part, flag) for part in parts[1::2]))
 
+    @classmethod
+    def of(cls, field: str) -> "Template":
+        return cls("{}", (field,))
+
+    @property
+    def is_bare(self) -> bool:
+        return self.layout == "{}"
+
+    def __str__(self) -> str:
+        return self.fields[0] if self.is_bare else self.layout.format(*(f"{{{f}}}" for f in self.fields))
+
 
 class Condition(NamedTuple):
     """A field must match one of the globs, or if `negated` none of them."""
@@ -52,7 +63,8 @@ class InputSettings:
     """The field or column that names the event: a path such as alarm.type, a header such as
     header:ce_type, or several in a template such as '{source.table}.{op}'."""
     time: str | None = None
-    """The field or column with the event's time. Defaults to the record's timestamp, or the column 'time'."""
+    """The field or column with the event's time, or a template such as '{date} {time}'. Defaults to the
+    record's timestamp, or the column 'time'."""
     key: str | None = None
     """The field, column or template that says whose event it is, or 'none' for one stream. Defaults to the
     record's key, or the column 'key' if there is one."""
@@ -115,9 +127,13 @@ class InputSettings:
         return None if self.key in (None, NONE, RECORD_KEY) else Template.parse(str(self.key), "--key")
 
     @cached_property
+    def time_template(self) -> Template | None:
+        """None unless --time names fields."""
+        return None if self.time in (None, NONE, RECORD_TIME) else Template.parse(str(self.time), "--time")
+
+    @property
     def time_field(self) -> str | None:
-        """None unless --time names a field."""
-        return None if self.time in (None, NONE, RECORD_TIME) else _field(str(self.time), "--time")
+        return str(self.time_template) if self.time_template else None
 
     @property
     def key_source(self) -> Literal["record", "payload", "none"]:
@@ -157,15 +173,15 @@ class InputSettings:
         """Every field that these settings name."""
         named = [*self.event_template.fields, *(condition.field for condition in self.conditions)]
         named += self.key_template.fields if self.key_template else ()
-        named += [self.time_field] if self.time_field else []
+        named += self.time_template.fields if self.time_template else ()
         return list(dict.fromkeys(named))
 
     def meaning(self) -> dict[str, Any]:
         """The settings that decide which events a topic holds, in one spelling. No secrets."""
         return {
-            "event": _spelled(self.event_template),
+            "event": str(self.event_template),
             "time": self.time_field or RECORD_TIME,
-            "key": _spelled(self.key_template) if self.key_template else self.key or RECORD_KEY,
+            "key": str(self.key_template) if self.key_template else self.key or RECORD_KEY,
             "where": [
                 f"{field}{'!=' if negated else '='}{glob}"
                 for field, globs, negated in self.conditions
@@ -187,9 +203,3 @@ def _field(text: str, flag: str) -> str:
     if field.startswith("record:") and field not in (RECORD_KEY, RECORD_TIME, RECORD_TOPIC):
         raise InputError(f"{flag} {text!r} is not one of {RECORD_KEY}, {RECORD_TIME}, {RECORD_TOPIC}.")
     return field
-
-
-def _spelled(template: Template) -> str:
-    if template.layout == "{}":
-        return template.fields[0]
-    return template.layout.format(*(f"{{{field}}}" for field in template.fields))

@@ -1,0 +1,100 @@
+"""Values in memory as events: lists, and NumPy, pandas or Arrow columns."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from spep.errors import InputError
+from spep.events import Events
+from spep.formats.extraction import Extractor, as_utf8
+from spep.formats.times import TimeReader
+from spep.formats.values import EpochMilliseconds, Unreadable, as_text, is_missing, shown
+from spep.settings.input import InputSettings, Template
+
+_DEFAULTS = InputSettings()
+_time_reader = lru_cache(8)(TimeReader)
+_DEFAULT_TIMES = TimeReader(_DEFAULTS)
+
+
+def events_of(
+    names: Any,
+    times: Any = None,
+    keys: Any = None,
+    *,
+    settings: InputSettings = _DEFAULTS,
+    first_offset: int = 0,
+) -> Events:
+    """Events in the given order. Of the settings, only those about times apply. Without times, all are 0."""
+    columns = {"event": as_list(names)}
+    if keys is not None:
+        columns["key"] = as_list(keys)
+    if times is not None:
+        columns["time"] = _time_column(times)
+    size = len(columns["event"])
+    if any(len(column) != size for column in columns.values()):
+        sizes = ", ".join(f"{len(column):,} {name}s" for name, column in columns.items())
+        raise InputError(f"The columns differ in length: {sizes}.")
+    about_times = {name: getattr(settings, name) for name in ("time_format", "time_unit", "timezone")}
+    extractor = Extractor(
+        InputSettings(**about_times),
+        key=None if keys is None else Template.of("key"),
+        time=None if times is None else Template.of("time"),
+        needs_key=False,
+    )
+    events, causes, _ = extractor.extract(columns.__getitem__, size, {})
+    for row, cause in causes.items():
+        values = ", ".join(shown(column[row]) for column in columns.values())
+        raise InputError(f"At position {row:,} ({values}), {cause}.")
+    return events._replace(offsets=events.offsets + first_offset)
+
+
+def time_of(value: Any, settings: InputSettings = _DEFAULTS) -> int:
+    """One time, in epoch milliseconds."""
+    try:
+        return (_DEFAULT_TIMES if settings is _DEFAULTS else _time_reader(settings)).one(value)
+    except Unreadable as error:
+        raise InputError(f"The time {shown(value)} {error}.") from None
+
+
+def utf8_of(value: Any) -> bytes:
+    """One name or key. A missing one is empty."""
+    try:
+        return as_utf8(value if type(value) is str else "" if is_missing(value) else as_text(value))
+    except Unreadable as error:
+        raise InputError(f"The name or key {shown(value)} {error}.") from None
+
+
+def as_list(column: Any) -> list[Any]:
+    if isinstance(column, str | bytes) or not hasattr(column, "__iter__"):
+        raise InputError(f"Expected a column of values, such as a list or an array, not {shown(column)}.")
+    if hasattr(column, "to_pylist"):
+        return from_arrow(column)
+    if hasattr(column, "isna"):
+        column = column.to_numpy(dtype=object, na_value=None)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[ms]")
+    return list(column.tolist() if isinstance(column, np.ndarray) else column)
+
+
+def from_arrow(array: Any) -> list[Any]:
+    import pyarrow
+
+    if not pyarrow.types.is_timestamp(array.type):
+        return list(array.to_pylist())
+    # As numbers: far faster than datetime objects, and nanoseconds would need pandas.
+    in_a_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
+    numbers = array.cast(pyarrow.int64()).to_pylist()
+    times = [None if number is None else number * 1000 // in_a_second for number in numbers]
+    if array.type.tz:
+        return [None if time is None else EpochMilliseconds(time) for time in times]
+    return list(np.array(times, "datetime64[ms]").tolist())
+
+
+def _time_column(times: Any) -> Any:
+    dtype: Any = getattr(times, "dtype", None)
+    if getattr(dtype, "tz", None) is not None and not times.isna().any():
+        return list(map(EpochMilliseconds, times.to_numpy("datetime64[ms]").view(np.int64).tolist()))
+    if isinstance(dtype, np.dtype) and dtype.kind in "iM" and np.ndim(times) == 1:
+        return np.asarray(times)
+    return as_list(times)
