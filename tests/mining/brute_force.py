@@ -59,3 +59,18 @@ def sequence_counts(sequences, max_length=99, event_sets=True):
 def as_key(spelled):
     """A pattern as spep prints it, in the form used here."""
     return tuple(tuple(step) if isinstance(step, list) else (step,) for step in spelled)
+
+
+def is_within(part, whole):
+    steps = iter(whole)
+    return all(any(set(wanted) <= set(step) for step in steps) for wanted in part)
+
+
+def closed(counts):
+    return {
+        p for p in counts if not any(q != p and counts[q] == counts[p] and is_within(p, q) for q in counts)
+    }
+
+
+def maximal(counts):
+    return {p for p in counts if not any(q != p and is_within(p, q) for q in counts)}

@@ -54,3 +54,24 @@ class Batcher:
 def one_run(ticks, events):
     runs = np.array([(0, 0, len(ticks), WHOLE)], RUN)
     return Batch(np.array(ticks, np.int64), np.array(events, np.int32), np.zeros(len(ticks), np.int32), runs)
+
+
+def random_sequences(rng, count):
+    alphabet, widest = NAMES[: rng.randint(2, 5)], rng.choice([1, 1, 3])
+    return [
+        [set(rng.choices(alphabet, k=rng.randint(1, widest))) for _ in range(rng.randint(1, 4))]
+        for _ in range(count)
+    ]
+
+
+def write_events(path, stream):
+    """Ticks become seconds."""
+    rows = (f"{1_700_000_000 + tick},{key},{name}\n" for key, tick, name in stream)
+    path.write_text("time,key,event\n" + "".join(rows))
+    return path
+
+
+def by_key(stream):
+    return [
+        [(tick, name) for owner, tick, name in stream if owner == key] for key in {row[0] for row in stream}
+    ]

@@ -18,7 +18,10 @@ def listed(table):
 def by_node(table):
     patterns = [()]
     for node in table.nodes[1:]:
-        patterns.append((*patterns[node["parent"]], (NAMES[node["event"]],)))
+        prefix, event = patterns[node["parent"]], node["event"]
+        patterns.append(
+            (*prefix, (NAMES[event],)) if event >= 0 else (*prefix[:-1], (*prefix[-1], NAMES[~event]))
+        )
     return dict(zip(patterns[1:], table.nodes[1:], strict=True))
 
 
@@ -30,17 +33,18 @@ def assert_guarantee(patterns, counts, slack=0.0):
         assert counts[pattern] <= patterns.error_bound + slack
 
 
-def test_counts_are_exact_when_there_is_room_however_batches_are_cut():
-    for seed in range(150):
+@pytest.mark.parametrize("event_sets", [False, True])
+def test_counts_are_exact_when_there_is_room_however_batches_are_cut(event_sets):
+    for seed in range(100):
         rng = random.Random(seed)
         window, max_length = rng.randint(1, 7), rng.randint(1, 4)
-        table, batcher = PatternTable(window, 1000, max_length), Batcher(window)
+        table, batcher = PatternTable(window, 5000, max_length, event_sets), Batcher(window)
         for arrivals in random_cuts(rng, random_stream(rng)):
             table.learn(batcher.batch(arrivals))
-        counts, windows = window_counts(batcher.keys.values(), window, max_length)
+        counts, windows = window_counts(batcher.keys.values(), window, max_length, event_sets)
         assert {pattern: record["count"] for pattern, record in listed(table).items()} == counts
         assert (table.windows, table.error_bound, table.nodes["error"].max()) == (windows, 0, 0)
-        spans = minimal_spans(batcher.keys.values(), window, max_length)
+        spans = minimal_spans(batcher.keys.values(), window, max_length, event_sets)
         for pattern, node in by_node(table).items():
             assert node["occurrences"] == len(spans[pattern])
             assert node["mean_span"] == pytest.approx(np.mean(spans[pattern]), rel=1e-4)
@@ -57,7 +61,7 @@ def test_the_guarantee_holds_in_a_small_table(trouble, monkeypatch):
             monkeypatch.setattr(table_module, "_WORK_PER_PATTERN", 0.01)
         batcher = Batcher(window, rng.randint(0, 3) if trouble in ("dropped context", "all") else 99)
         is_target = np.array([False, True]) if trouble in ("targets", "all") else None
-        table, age = PatternTable(window, 1, max_length), 0
+        table, age = PatternTable(window, 1, max_length, seed % 2 == 1), 0
         for arrivals in random_cuts(rng, random_stream(rng, size=60)):
             if rng.random() < 0.3:
                 table.max_patterns = rng.choice([1, 3, 8, 20, 60])
@@ -70,7 +74,9 @@ def test_the_guarantee_holds_in_a_small_table(trouble, monkeypatch):
         def weight(held, age=age):
             return 0.5 ** ((age - min(born for _, _, born in held)) / AGE_STEPS)
 
-        counts, windows = window_counts(batcher.keys.values(), window, max_length, weight=weight)
+        counts, windows = window_counts(
+            batcher.keys.values(), window, max_length, table.event_sets, weight=weight
+        )
         assert table.nodes["count"][0] == pytest.approx(windows)
         assert_guarantee(PatternSet.of(table, NAMES), counts, slack=1e-3)
         for pattern, node in by_node(table).items():

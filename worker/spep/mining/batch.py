@@ -27,3 +27,8 @@ class Batch(NamedTuple):
     born: NDArray[np.int32]
     """The table's age when each event was first learned; for new events, its age now."""
     runs: NDArray[np.void]
+
+    def unknown_windows(self) -> int:
+        """Windows with new events whose context was dropped. Any pattern may have gained them."""
+        runs = self.runs[self.runs["fresh"] < self.runs["stop"]]
+        return int(np.maximum(runs["whole_from"] - self.ticks[runs["fresh"]], 0).sum())

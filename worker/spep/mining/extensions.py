@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from spep.jit import step
 from spep.mining.timeline import Timeline
+from spep.mining.trie import Nodes
 
 OCCURRENCE = np.dtype([("start", "u4"), ("end", "u4")])
 """The positions of its first event's origin and of its last event."""
@@ -99,17 +100,65 @@ def add_up(line: Timeline, space: Extensions, found: int) -> int:
     """Tally what was found, and return how many extensions occur."""
     touched = 0
     for number in range(uint64(found)):
-        start, end = space.found[number]["start"], space.found[number]["end"]
-        tally = space.tallies[space.found_events[number]]
-        space.touched[uint64(touched)] = space.found_events[number]
-        touched += tally["size"] == 0
-        enter, leave, is_new = line.enter[end], line.leave[start], line.fresh[end]
-        tally["gain"] += is_new * max(0.0, leave - max(enter, tally["covered"]))
-        tally["covered"] = leave
-        tally["spans"] += is_new * (line.ticks[end] - line.ticks[start] + 1)
-        tally["occurrences"] += is_new
-        tally["size"] += 1
+        touched = _tally(line, space, number, line.fresh[space.found[number]["end"]], touched)
     return touched
+
+
+@step
+def _tally(line: Timeline, space: Extensions, number: Any, is_new: Any, touched: int) -> int:
+    start, end = space.found[number]["start"], space.found[number]["end"]
+    tally = space.tallies[space.found_events[number]]
+    space.touched[uint64(touched)] = space.found_events[number]
+    is_first: int = tally["size"] == 0
+    enter, leave = line.enter[end], line.leave[start]
+    tally["gain"] += is_new * max(0.0, leave - max(enter, tally["covered"]))
+    tally["covered"] = leave
+    tally["spans"] += is_new * (line.ticks[end] - line.ticks[start] + 1)
+    tally["occurrences"] += is_new
+    tally["size"] += 1
+    return touched + is_first
+
+
+@step
+def add_joiners(
+    line: Timeline,
+    own: Occurrences,
+    space: Extensions,
+    scan: int,
+    rows: Nodes,
+    row: int,
+    found: int,
+    touched: int,
+) -> tuple[int, int]:
+    """Find and tally the extensions that add an event to the last step.
+
+    Any later tick that holds the whole step can serve, not only the one where an occurrence ends.
+    """
+    for number in range(len(own)):
+        start, first = own[number]["start"], np.int64(own[number]["end"])
+        stop = min(line.stop[start], own[number + 1]["end"]) if number + 1 < len(own) else line.stop[start]
+        for last in range(first, stop):
+            if line.events[last] == line.events[first] and last + 1 < line.after[last]:
+                is_held, is_new = _holds_last_step(line, last, rows, row)
+                for at in range(last + 1, line.after[last] if is_held else 0):
+                    if _note(space, found, ~line.events[at], start, at, scan + number) > found:
+                        touched = _tally(line, space, found, is_new or line.fresh[at], touched)
+                        found += 1
+    return found, touched
+
+
+@step
+def _holds_last_step(line: Timeline, last: int, rows: Nodes, row: int) -> tuple[bool, bool]:
+    """Whether the rest of the row's last step lies before `last` at its tick, and any of the step is new."""
+    at, is_new = last, bool(line.fresh[last])
+    while rows[row]["event"] < 0:
+        row = rows[row]["parent"]
+        while line.events[at] != max(rows[row]["event"], ~rows[row]["event"]):
+            at -= 1
+            if at < 0 or line.after[at] != line.after[last]:
+                return False, False
+        is_new |= bool(line.fresh[at])
+    return True, is_new
 
 
 @step

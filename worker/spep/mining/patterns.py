@@ -62,14 +62,16 @@ class PatternSet:
     def __len__(self) -> int:
         return len(self.nodes) - 1
 
-    def records(self, chosen: NDArray[np.bool_] | None = None) -> Iterator[dict[str, Any]]:
-        """Every pattern, or the chosen nodes, by falling count. Faded counts are rounded outwards."""
+    def ranked(self) -> NDArray[np.intp]:
+        """The nodes by falling count, and then by length."""
+        return np.argsort(-self.nodes["count"][1:], kind="stable") + 1
+
+    def records(self, order: NDArray[np.intp] | None = None) -> Iterator[dict[str, Any]]:
+        """Every pattern by falling count, or just the given nodes. Faded counts are rounded outwards."""
         nodes = self.nodes
         counts = np.floor(nodes["count"] + NOISE)
         errors = np.clip(np.ceil(nodes["count"] + nodes["error"] - NOISE), counts, self.windows) - counts
-        order = np.argsort(-counts[1:], kind="stable") + 1
-        if chosen is not None:
-            order = order[chosen[order]]
+        order = self.ranked() if order is None else order
         columns = (
             counts[order].astype(np.int64),
             np.maximum(errors[order], 0).astype(np.int64),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spep.jit import kernel
 from spep.mining.extensions import OCCURRENCE, make_extensions
-from spep.mining.timeline import Timeline
+from spep.mining.timeline import Timeline, sorted_within_ticks
 from spep.mining.trie import ROOT, Nodes, arrange, copy_rows, lengths
 from spep.mining.walk import MARK, STATUS, VISIT, Walk, advance
 
@@ -30,10 +30,13 @@ class Search:
         max_length: int,
         above: float = 0.0,
         budget: float = math.inf,
+        max_rows: float = math.inf,
         event_sets: bool = False,
     ) -> None:
-        self._line, self._capacity = line, capacity
+        has_ties = event_sets and bool(np.any(line.after[1:] == line.after[:-1]))
+        self._line, self._capacity = sorted_within_ticks(line) if has_ties else line, capacity
         names = max(line.events.max(initial=0), np.abs(nodes["event"]).max()) + 1
+        self._max_rows = max_rows
         self._space = make_extensions(len(line.events), int(names), event_sets)
         self._most_children = min(len(self._space.tallies), len(self._space.found))
         self._walk = Walk(
@@ -42,13 +45,14 @@ class Search:
         self._status = status = self._walk.status[0]
         status["rows"] = status["residents"] = len(nodes)
         status["cut"], status["budget"], status["max_length"], status["scans"] = above, budget, max_length, 1
+        status["event_sets"] = has_ties
         self._make_room()
         self._walk.rows[ROOT]["count"] += windows
         marks = self._walk.marks[: len(nodes)]
         marks["gain"][ROOT], marks["length"], marks["wanted"] = windows, lengths(nodes), True
 
         self._walk_from_root()
-        while not self.stormed and status["descend_to"] < max_length and _want_newcomers(self._walk):
+        if self.is_whole and _want_newcomers(self._walk):
             status["descend_to"] = max_length
             self._walk_from_root()
 
@@ -61,6 +65,15 @@ class Search:
     @property
     def stormed(self) -> bool:
         return bool(self._status["stormed"])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it kept within both `budget` and `max_rows`."""
+        return not self.stormed and self._status["rows"] <= self._max_rows
+
+    @property
+    def work(self) -> int:
+        return int(self._status["work"])
 
     def best(self, scores: NDArray[np.float64], size: int, above: float = 0.0) -> NDArray[np.bool_]:
         """The root and the `size` rows with the highest scores. Ties go to the shorter, then the older."""
@@ -83,7 +96,7 @@ class Search:
         self._walk.visits[0] = (ROOT, 1, 1)
         self._status["visits"] = 1
         self._raise_cut()
-        while self._status["visits"]:
+        while self._status["visits"] and self._status["rows"] <= self._max_rows:
             self._make_room()
             advance(self._walk, self._line, self._space)
             self._raise_cut()

@@ -19,12 +19,17 @@ _FADED_OUT = 1e-6
 """A pattern with less than this much of a window left is dropped, even if there is room."""
 
 
+def work_budget(batch: Batch, max_patterns: int) -> float:
+    return _WORK_PER_EVENT * len(batch.events) + _WORK_PER_PATTERN * max(max_patterns, 10_000)
+
+
 class PatternTable:
     """For a pattern in the table, count <= true count <= count + error. For any other of at most
     `max_length` events, true count <= `error_bound`."""
 
-    def __init__(self, window: int, max_patterns: int, max_length: int) -> None:
+    def __init__(self, window: int, max_patterns: int, max_length: int, event_sets: bool = False) -> None:
         self.window, self.max_patterns, self.max_length = window, max_patterns, max_length
+        self.event_sets = event_sets
         self.nodes = empty_trie()
         """Replaced by each batch and never changed in place, so copies of the table share it."""
         self.stormed = False
@@ -43,7 +48,7 @@ class PatternTable:
         self._fade(age)
         self._allow_for_dropped_context(batch)
         line, windows = sliding(batch, self.window, age)
-        budget = _WORK_PER_EVENT * len(line.events) + _WORK_PER_PATTERN * max(self.max_patterns, 10_000)
+        budget = work_budget(batch, self.max_patterns)
         above = _FADED_OUT if age else 0.0
         room = self.max_patterns // 2
         if is_target is not None and room:
@@ -59,6 +64,7 @@ class PatternTable:
             max_length=self.max_length,
             above=above,
             budget=budget,
+            event_sets=self.event_sets,
         )
         scores = search.upper
         if is_target is not None and room:
@@ -79,10 +85,7 @@ class PatternTable:
             self.age = age
 
     def _allow_for_dropped_context(self, batch: Batch) -> None:
-        """Any pattern may have gained the windows whose start is no longer known."""
-        runs = batch.runs[batch.runs["fresh"] < batch.runs["stop"]]
-        unknown = np.maximum(runs["whole_from"] - batch.ticks[runs["fresh"]], 0).sum()
-        if unknown:
+        if unknown := batch.unknown_windows():
             self.nodes = self.nodes.copy()
             self.nodes["error"][1:] += unknown
             self.nodes["floor"] += unknown
@@ -92,7 +95,7 @@ class PatternTable:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "PatternTable":
-        table = cls(state["window"], state["max_patterns"], state["max_length"])
+        table = cls(state["window"], state["max_patterns"], state["max_length"], state["event_sets"])
         table.nodes = np.require(state["nodes"], NODE, ["C", "A", "W"])
         table.stormed, table.age, table.target_cut = bool(state["stormed"]), state["age"], state["target_cut"]
         return table

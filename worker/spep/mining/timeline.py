@@ -65,6 +65,12 @@ def sequences(events: NDArray[np.int32], ticks: NDArray[np.int64], bounds: NDArr
     )
 
 
+def sorted_within_ticks(line: Timeline) -> Timeline:
+    """An event set is spelled in rising order of event, so its events must be met in that order."""
+    order = np.argsort((line.after.astype(np.int64) << 32) + line.events, kind="stable")
+    return line._replace(events=line.events[order], enter=line.enter[order], fresh=line.fresh[order])
+
+
 def fading(steps: NDArray[np.integer] | int) -> NDArray[np.float64]:
     """The weight left after so many steps of age. From a table, since `exp2` differs between CPUs."""
     half_lives, rest = np.divmod(steps, AGE_STEPS)

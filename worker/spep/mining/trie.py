@@ -139,6 +139,21 @@ def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
     target[: len(source)].view(np.uint8)[:] = source.view(np.uint8)
 
 
+def renumbered(nodes: Nodes, numbers: NDArray[np.int32]) -> Nodes:
+    """A copy in which event i is `numbers[i]`."""
+    changed = nodes.copy()
+    events = nodes["event"][1:]
+    new = numbers[np.maximum(events, ~events)]
+    changed["event"][1:] = np.where(events < 0, ~new, new)
+    return changed
+
+
+def events_in(nodes: Nodes) -> NDArray[np.int32]:
+    """The numbers of the events that any pattern has, in rising order."""
+    events = nodes["event"][1:]
+    return np.unique(np.maximum(events, ~events))
+
+
 def round_up(count: float) -> int:
     """A faded count as a whole number of windows, not misled by the last bits of a float."""
     return math.ceil(count - NOISE)

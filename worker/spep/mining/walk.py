@@ -9,6 +9,7 @@ from spep.jit import kernel, step
 from spep.mining.extensions import (
     Extensions,
     Occurrences,
+    add_joiners,
     add_up,
     clear,
     file_occurrences,
@@ -47,6 +48,7 @@ STATUS = np.dtype(
         ("work", "i8"),
         ("max_length", "i8"),
         ("descend_to", "i8"),  # longer newcomers wait for a later walk
+        ("event_sets", "i8"),
         ("stormed", "i8"),
     ]
 )
@@ -85,6 +87,10 @@ def advance(walk: Walk, line: Timeline, space: Extensions) -> None:
             continue
         status["work"] += read + len(own) + found + _WORK_PER_ROW
         touched = add_up(line, space, found)
+        if status["event_sets"] and row != ROOT:
+            found, touched = add_joiners(line, own, space, status["scans"], walk.rows, row, found, touched)
+            status["scans"] += len(own)
+            status["work"] += read
         if not walk.marks[row]["extended"]:
             _extend(walk, space, row, touched)
         if walk.marks[row]["length"] + 1 < status["max_length"] and _plan_visits(walk, space, row, first):

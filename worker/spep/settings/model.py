@@ -147,17 +147,19 @@ class ModelSettings:
         return length.amount
 
     def _tick(self, window: int, in_events: bool) -> int:
-        if self.tick is None:
-            tick = 1
-            while not in_events and window > tick * MAX_WINDOW_TICKS:
-                tick *= 10
-            return tick
-        if in_events:
+        if in_events and self.tick is not None:
             raise InputError(f"--tick does not apply to --horizon {self.horizon}: each event is a tick.")
-        tick = milliseconds(self.tick, "--tick")
-        if tick == 0:
-            raise InputError("--tick must be at least 1ms.")
-        return tick
+        return 1 if in_events else tick_for(window, self.tick)
+
+
+def tick_for(window: int, chosen: str | None) -> int:
+    """Milliseconds in a tick: as chosen, or the smallest power of ten that suits the window."""
+    tick = 1 if chosen is None else milliseconds(chosen, "--tick")
+    if tick == 0:
+        raise InputError("--tick must be at least 1ms.")
+    while chosen is None and window > tick * MAX_WINDOW_TICKS:
+        tick *= 10
+    return tick
 
 
 _RANGES = {

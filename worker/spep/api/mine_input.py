@@ -1,0 +1,193 @@
+"""What `mine` reads, as portions for its methods: one for `exact`, and one a batch for the others."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from spep.errors import InputError
+from spep.formats.files import read_table
+from spep.formats.opening import open_table
+from spep.formats.sequences import (
+    Line,
+    Sequences,
+    file_lines,
+    from_lists,
+    holds_sequences,
+    number_names,
+    parse_sequences,
+)
+from spep.formats.sources import Source, open_source
+from spep.mining import portions
+from spep.mining.portions import Portion, Stream
+from spep.mining.trie import Nodes, events_in, renumbered
+from spep.settings.connection import ConnectionSettings
+from spep.settings.input import InputSettings
+from spep.settings.mine import MineSettings, Windows
+
+_CHUNK = 10_000
+_SPARE_NAMES = 10_000
+_MAX_BATCHES = 1_000_000
+
+
+@dataclass
+class MineInput:
+    settings: MineSettings
+    numbers: dict[str, int] = field(default_factory=dict)
+    """Each name's number, in rising order."""
+    warnings: list[str] = field(default_factory=list)
+    is_sequences: bool = True
+
+    def of_file(self, path: str | os.PathLike[str], reading: InputSettings) -> Iterator[Portion]:
+        with open_source(path, reading.encoding) as source:
+
+            def reject(line: int, fault: str) -> None:
+                raise InputError(f"{source.name}, line {line:,}: {fault}.")
+
+            if self.settings.sequences or holds_sequences(source, reading):
+                if reading.where or reading.ignore:
+                    raise InputError(f"{source.name} holds sequences; --where and --ignore apply to events.")
+                chunks = parse_sequences(file_lines(source), self._chunk, self.settings.separator, reject)
+                yield from self._of_sequences(chunks, source.name)
+            else:
+                self.is_sequences = False
+                yield from self._of_events(source, reading)
+
+    def of_lists(self, sequences: Iterable[Any]) -> Iterator[Portion]:
+        return self._of_sequences(from_lists(sequences, self._chunk), "The list")
+
+    def of_topic(self, topic: str, connection: ConnectionSettings) -> Iterator[Portion]:
+        """What the topic holds now. One partition follows another, so that batches do not vary by run."""
+        from spep.kafka.clients import Clients
+        from spep.kafka.sample import read_spans, topic_spans
+
+        clients = Clients(connection)
+        clients.check()
+        rejected = 0
+
+        def lines() -> Iterator[Line]:
+            for partition, span in topic_spans(clients, topic).items():
+                for _, messages in read_spans(clients, topic, {partition: span}):
+                    for message in messages:
+                        text = (message.value() or b"").decode(errors="surrogateescape")
+                        yield (partition, message.offset()), text
+
+        def reject(place: tuple[int, int], fault: str) -> None:
+            nonlocal rejected
+            rejected += 1
+            if rejected == 1:
+                self.warnings.append(f"Skipped partition {place[0]}, offset {place[1]:,}: {fault}.")
+
+        chunks = parse_sequences(lines(), self._chunk, self.settings.separator, reject)
+        yield from self._of_sequences(chunks, f"The topic {topic}")
+        if rejected > 1:
+            self.warnings.append(f"Skipped {rejected:,} records in all.")
+
+    def forget_unused_names(self, nodes: Nodes) -> Nodes:
+        """Keeps memory bounded when a stream of sequences brings ever new names. Renumbers the nodes."""
+        if not self._streams or len(self.numbers) < 2 * len(nodes) + _SPARE_NAMES:
+            return nodes
+        names, used = list(self.numbers), events_in(nodes)
+        self.numbers = {names[old]: new for new, old in enumerate(used.tolist())}
+        return renumbered(nodes, np.searchsorted(used, np.arange(len(names))).astype(np.int32))
+
+    @property
+    def _streams(self) -> bool:
+        return self.is_sequences and self.settings.method != "exact" and self.settings.windows is None
+
+    @property
+    def _chunk(self) -> int:
+        return self.settings.batch_size if self._streams else _CHUNK
+
+    def _of_sequences(self, chunks: Iterator[Sequences], name: str) -> Iterator[Portion]:
+        first = next(chunks, None)
+        if first is None:
+            raise InputError(" ".join([f"{name} holds no sequences.", *self.warnings]))
+        windows = self.settings.windows
+        if windows and not windows.in_events:
+            raise InputError(f"{name} holds sequences, which have no times. Try --window 10events.")
+        batches = _without_short_tail(first, chunks) if self._streams else [Sequences.joined(chain([first], chunks))]
+        for batch in batches:
+            events = number_names(batch.names, self.numbers)[batch.events]
+            if windows is None:
+                yield portions.of_sequences(events, batch.steps, batch.bounds)
+            elif len(events):
+                keys = np.repeat(np.arange(batch.size, dtype=np.int32), np.diff(batch.bounds))
+                yield from self._of_windows(portions.end_to_end(Stream(batch.steps, keys, events), windows.length), windows)
+
+    def _of_events(self, source: Source, reading: InputSettings) -> Iterator[Portion]:
+        windows = self.settings.windows
+        on_time_clock = windows is not None and not windows.in_events
+        file = read_table(open_table(source, reading), source.name, reading, on_time_clock)
+        self.warnings += file.warnings
+        keys: dict[bytes, int] = {}
+        columns = [
+            (part.times, number_names(part.keys.to_utf8(), keys), number_names(part.names.to_list(), self.numbers))
+            for part in file.chunks()
+        ]
+        stream = Stream(*map(np.concatenate, zip(*columns, strict=True)))
+        by_row = stream._replace(ticks=np.arange(file.size))
+        if windows and on_time_clock:
+            stream = stream._replace(ticks=stream.ticks // windows.tick)
+            yield from self._of_windows(portions.without_duplicates(stream), windows)
+        elif windows:
+            stream = by_row.by_key()[0]._replace(ticks=by_row.ticks)
+            yield from self._of_windows(portions.end_to_end(stream, windows.length), windows)
+        elif len(keys) == 1:
+            raise InputError(
+                f"{source.name} has only one key, so it would be a single sequence. Name the column that tells "
+                "sequences apart with --key, or count sliding windows with --window 10m or --window 10events."
+            )
+        else:
+            yield from self._of_keys(portions.without_duplicates(stream) if file.has_times else by_row)
+
+    def _of_keys(self, stream: Stream) -> Iterator[Portion]:
+        stream, bounds = stream.by_key()
+        count = len(bounds) - 1
+        size = count if self.settings.method == "exact" else self.settings.batch_size
+        starts = range(0, max(count - (size - 1) // 2, 1), size)
+        for first, stop in zip(starts, [*starts[1:], count], strict=True):
+            part = stream.take(slice(bounds[first], bounds[stop]))
+            yield portions.of_sequences(part.events, part.ticks, bounds[first : stop + 1] - bounds[first])
+
+    def _of_windows(self, stream: Stream, windows: Windows) -> Iterator[Portion]:
+        settings = self.settings
+        if settings.count_empty:
+            self._check_one_window_a_tick(stream, windows)
+        if settings.method == "exact":
+            if settings.count_empty:
+                until = int(stream.ticks[-1]) + 1
+                portion = portions.of_windows(stream, windows.length, until=until)
+                yield portion._replace(windows=until - int(stream.ticks[0]))
+            else:
+                yield portions.of_windows(stream, windows.length)
+            return
+        batches = int(np.minimum(np.diff(stream.ticks), windows.length).sum()) // settings.batch_size
+        if batches > _MAX_BATCHES:
+            raise InputError(
+                f"--batch {settings.batch} would make {batches:,} batches; the limit is {_MAX_BATCHES:,}. "
+                "Give a longer one, many times the --window."
+            )
+        yield from portions.time_batches(stream, windows.length, settings.batch_size, settings.count_empty)
+
+    @staticmethod
+    def _check_one_window_a_tick(stream: Stream, windows: Windows) -> None:
+        if np.any((np.diff(stream.keys) != 0) & (np.diff(stream.ticks) < windows.length)):
+            raise InputError(
+                "--count-empty takes one window a tick, but here several keys are active at once. "
+                "Leave it out, or make them one stream with --key none."
+            )
+
+
+def _without_short_tail(batch: Sequences, later: Iterator[Sequences]) -> Iterator[Sequences]:
+    """A last batch under half the size joins the one before: on its own, nearly anything would be frequent."""
+    for following in later:
+        if 2 * following.size < batch.size:
+            batch = Sequences.joined([batch, following])
+        else:
+            yield batch
+            batch = following
+    yield batch

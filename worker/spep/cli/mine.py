@@ -1,0 +1,68 @@
+"""`spep mine`: the frequent patterns of a file or a topic."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from spep.errors import InputError
+from spep.settings.connection import ConnectionSettings
+from spep.settings.input import InputSettings
+from spep.settings.mine import MineSettings
+
+if TYPE_CHECKING:
+    from spep.api.mine import Mined
+
+
+def mine(
+    file: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    settings: Annotated[MineSettings | None, Parameter(name="*")] = None,
+    json: bool = False,
+    spmf: bool = False,
+    topic: str | None = None,
+    reading: Annotated[InputSettings, Parameter(name="*", group="Event files")] = InputSettings(),  # noqa: B008
+    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Kafka")] = ConnectionSettings(),  # noqa: B008
+) -> None:
+    """Find the frequent patterns in a file or a topic.
+
+    Parameters
+    ----------
+    file
+        Events as CSV or JSON Lines; sequences, if it ends in .txt or .spmf; or - for standard input.
+    json
+        Print one JSON object a pattern.
+    spmf
+        Print in SPMF's format.
+    topic
+        Without a file: read this topic, whose records are sequences, up to its present end.
+    """
+    if json and spmf:
+        raise InputError("Choose one of --json and --spmf.")
+    settings = settings or MineSettings()
+
+    from spep.api.mine import mine_with
+    from spep.cli.pattern_output import print_json, print_spmf, print_table
+    from spep.monitoring.terminal import plain
+
+    found = mine_with(file, topic, settings, reading, connection)
+    (print_json if json else print_spmf if spmf else print_table)(found)
+    sys.stdout.flush()
+    for line in (*found.warnings, *_summary(found, settings)):
+        print(plain(line), file=sys.stderr)
+
+
+def _summary(found: "Mined", settings: MineSettings) -> list[str]:
+    unit = "windows" if settings.windows else "sequences"
+    lines = [f"{len(found):,} pattern{'' if len(found) == 1 else 's'} in {found.windows:,} {unit}."]
+    if settings.method != "exact":
+        figures = "".join(f", {name} {value:.6g}" for name, value in found.figures.items())
+        lines.append(f"The table holds {len(found.table):,}; error bound {found.error_bound:,}{figures}.")
+        lines.append(
+            "No frequent pattern is missing."
+            if found.complete
+            else f"Patterns with a count of up to {found.error_bound:,} may be missing. "
+            "A larger --max-patterns lowers that."
+        )
+    return lines

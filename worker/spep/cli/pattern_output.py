@@ -1,0 +1,62 @@
+"""Prints patterns: as a table to read, as JSON Lines, or in SPMF's format."""
+
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+
+from spep.monitoring.terminal import plain
+
+Records = Iterable[dict[str, Any]]
+
+_MEASURED_ROWS = 10_000
+
+
+def print_json(records: Records) -> None:
+    encoder, remaining = msgspec.json.Encoder(), iter(records)
+    sys.stdout.flush()
+    while chunk := list(islice(remaining, 1_000)):
+        sys.stdout.buffer.write(encoder.encode_lines(chunk))
+
+
+def print_spmf(records: Records) -> None:
+    for record in records:
+        steps = (" ".join(map(_word, step)) if isinstance(step, list) else _word(step) for step in record["pattern"])
+        sys.stdout.write(f"{' -1 '.join(steps)} -1 #SUP: {record['count']}\n")
+
+
+def print_table(records: Records) -> None:
+    """The true count is from `count` to `count` + `error`. Columns that would say nothing are left out."""
+    remaining = iter(records)
+    first = list(islice(remaining, _MEASURED_ROWS))
+    if not first:
+        return
+    layouts = {"count": "{:,}", "error": "+{:,}", "support": "{:.3%}", "confidence": "{:.1%}"}
+    if first[0]["occurrences"] is not None:
+        layouts["occurrences"] = "{:,}"
+    if len(first) < _MEASURED_ROWS and not any(record["error"] for record in first):
+        del layouts["error"]
+    widths = {
+        name: max(len(name), len(layout.format(max(record[name] for record in first))))
+        for name, layout in layouts.items()
+    }
+    print(*(name.rjust(width) for name, width in widths.items()), "pattern", sep="  ")
+    for record in chain(first, remaining):
+        cells = (layouts[name].format(record[name]).rjust(width) for name, width in widths.items())
+        doubt = "" if record.get("certain", True) else "  (may not be frequent)"
+        sys.stdout.write(f"{'  '.join(cells)}  {_readable(record['pattern'])}{doubt}\n")
+
+
+def _readable(pattern: list[Any]) -> str:
+    return plain(" -> ".join(f"{{{', '.join(step)}}}" if isinstance(step, list) else step for step in pattern))
+
+
+@lru_cache(maxsize=2**16)
+def _word(name: str) -> str:
+    """In quotes, if it would otherwise read as several names or as a separator."""
+    if name.isprintable() and " " not in name and name[0] not in '"#' and name not in ("-1", "-2"):
+        return name
+    return plain(msgspec.json.encode(name).decode())
