@@ -8,9 +8,9 @@ import argparse
 import time
 from contextlib import suppress
 
-from spep.kafka import plant
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
+from spep.kafka.plant import Feeder
 from spep.kafka.topics import TopicSpec
 from spep.settings.connection import ConnectionSettings
 from spep.settings.lengths import HOUR, SECOND
@@ -29,14 +29,12 @@ def main() -> None:
     admin.ensure([TopicSpec(args.topic, partitions=4)])
 
     now = int(time.time() * SECOND)
+    feeder = Feeder(producer, args.topic, now - history, minute=SECOND, seed=now)
+    feeder.send_until(now)
     with suppress(KeyboardInterrupt):
-        for alarm in plant.alarms(now - history, minute=SECOND, seed=now):
-            if alarm.time > now:
-                if args.history_only:
-                    break
-                time.sleep(max(0, alarm.time / SECOND - time.time()))
-            plant.send(producer, args.topic, alarm)
-    producer.flush()
+        while not args.history_only:
+            time.sleep(0.1)
+            feeder.send_until(int(time.time() * SECOND))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Page someone when spep expects a new event, while there is still time to act.
 
-python examples/pager.py --brokers 127.0.0.1:9092 --topic plant.spep.predictions --event trip
+python examples/pager.py --brokers 127.0.0.1:9092 --topic plant.spep.predictions --event pump-trip
 
 It needs only confluent-kafka. Replace `page` with a call to your paging service.
 """

@@ -35,7 +35,7 @@ def show(
                 follower.poll(_FRAME_SECONDS)
                 live.refresh()
         return
-    print(f"spep {screen.title}", flush=True)
+    print(f"spep {screen.title}", *map(news_line, screen.board.open.values()), sep="\n", flush=True)
     with suppress(KeyboardInterrupt):
         for _ in frames():
             if news := follower.poll(_FRAME_SECONDS):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from confluent_kafka import Producer
 
+from spep.errors import InputError
 from spep.kafka.clients import Clients
 from spep.kafka.topics import TopicInfo, TopicSpec
 from spep.settings.connection import ConnectionSettings
@@ -19,11 +20,17 @@ class EmbeddedCluster:
         self._host = Producer({"test.mock.num.brokers": 1, "log_level": 3})
         (broker,) = self._host.list_topics(timeout=30).brokers.values()
         self.clients = Clients(ConnectionSettings(brokers=f"{broker.host}:{broker.port}"))
+        self.partitions: dict[str, int] = {}
+
+    def create(self, topic: str) -> None:
+        # Asking for a topic creates it, always with the same number of partitions.
+        self.partitions[topic] = len(self._host.list_topics(topic, timeout=30).topics[topic].partitions)
 
     def require(self, topic: str) -> TopicInfo:
-        # Asking for a topic creates it, always with the same number of partitions.
-        return TopicInfo(len(self._host.list_topics(topic, timeout=30).topics[topic].partitions), id="")
+        if topic not in self.partitions:
+            raise InputError(f"The embedded cluster has no topic {topic}.")
+        return TopicInfo(self.partitions[topic], id="")
 
     def ensure(self, specs: Sequence[TopicSpec]) -> None:
         for spec in specs:
-            self.require(spec.name)
+            self.create(spec.name)

@@ -13,27 +13,25 @@ from spep.kafka.topics import Topics
 from spep.monitoring.board import Board, Settled
 from spep.monitoring.published import Outcome, Prediction
 
-# Offsets to look back in each partition. Outcomes reach further, so that no old prediction looks open.
-_BACKLOG = {"predictions": 50, "outcomes": 1_000, "metrics": 2_000}
-
 
 class Follower:
     def __init__(self, clients: Clients, topics: Topics, partitions: dict[str, int], board: Board) -> None:
-        """`partitions` holds the partition count of each of the three topics that exists."""
+        """`partitions` gives the size of the topics that exist."""
         self._handlers: dict[str | None, tuple[msgspec.json.Decoder[Any], Callable[[Any], Any]]] = {
             topics.predictions: (msgspec.json.Decoder(Prediction), board.add_prediction),
             topics.outcomes: (msgspec.json.Decoder(Outcome), board.add_outcome),
             topics.metrics: (msgspec.json.Decoder(dict), board.add_scores),
         }
+        # Offsets to look back in a partition. Outcomes reach further, so that no old prediction looks open.
+        backlog = {topics.predictions: 50, topics.outcomes: 1_000, topics.metrics: 2_000}
         ends = ClusterAdmin(clients).ends(
-            (topic, number) for topic, count in partitions.items() for number in range(count)
+            (topic, number) for topic in backlog for number in range(partitions.get(topic, 0))
         )
-        self._consumer = clients.consumer(
-            topics.name, {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 100, "log_level": 3}
-        )
+        properties = {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 100}
+        self._consumer = clients.consumer(topics.name, properties)
         self._consumer.assign(
             [
-                TopicPartition(topic, number, max(0, end - _BACKLOG[topic.rpartition(".")[2]]))
+                TopicPartition(topic, number, max(0, end - backlog[topic]))
                 for (topic, number), end in ends.items()
             ]
         )

@@ -11,18 +11,34 @@ from confluent_kafka import Producer
 from spep.settings.lengths import MINUTE
 
 MACHINES_OF_A_KIND = 12
-MINUTES_BETWEEN_FAULTS = 110
-MINUTES_BETWEEN_NOISE = 150
-GOES_ON = (0.7, 0.9, 0.93)
-"""The chance that a cascade reaches its second, third and fourth alarm."""
+MINUTES_BETWEEN_FAULTS = 130
+MINUTES_BETWEEN_NOISE = 400
+GOES_ON = (0.8, 0.92, 0.95, 0.95)
+"""The chance that a cascade reaches its second alarm, and each later one."""
 
-CASCADES: dict[str, list[tuple[str, ...]]] = {
-    "pump": [("low-flow", "vibration", "overheat", "trip"), ("seal-leak", "low-pressure", "dry-run")],
-    "boiler": [("low-water", "overheat", "relief-open", "shutdown"), ("fuel-low", "flame-out", "lockout")],
-    "conveyor": [("belt-slip", "vibration", "belt-jam", "motor-stop")],
-    "chiller": [("fan-stall", "overpressure", "trip"), ("gas-leak", "low-pressure", "icing")],
+CASCADES = {
+    "pump": [
+        "low-flow vibration cavitation seal-leak pump-trip",
+        "low-flow low-pressure dry-run seizure pump-trip",
+        "vibration overheat bearing-wear shaft-lock pump-trip",
+    ],
+    "boiler": [
+        "low-flow overheat low-water relief-open shutdown",
+        "overheat low-pressure tube-leak flame-out shutdown",
+        "vibration low-flow draft-loss smoke shutdown",
+    ],
+    "mixer": [
+        "vibration high-current jam belt-slip motor-stop",
+        "overheat vibration oil-low gear-fault motor-stop",
+        "overheat high-current winding-hot earth-fault motor-stop",
+    ],
+    "chiller": [
+        "vibration low-pressure gas-leak icing lockout",
+        "overheat low-flow fouling overpressure lockout",
+        "low-flow high-current fan-stall surge lockout",
+    ],
 }
-"""Some alarms are in two cascades, so what follows them depends on what came before."""
+"""Every cascade opens with two common symptoms. Neither tells what is coming; the two, in order, do."""
 NOISE = ("door-open", "comms-retry", "sensor-glitch", "manual-check")
 
 
@@ -43,9 +59,25 @@ def alarms(start: int, minute: int = MINUTE, seed: int = 0) -> Iterator[Alarm]:
     return heapq.merge(*sources)
 
 
-def send(producer: Producer, topic: str, alarm: Alarm) -> None:
-    producer.produce(topic, json.dumps({"event": alarm.event}), alarm.machine, timestamp=alarm.time)
-    producer.poll(0)
+class Feeder:
+    """Sends the plant's alarms to a topic: the machine is the key, and the payload names the event."""
+
+    def __init__(
+        self, producer: Producer, topic: str, start: int, minute: int = MINUTE, seed: int = 0
+    ) -> None:
+        self._producer, self._topic = producer, topic
+        self._alarms = alarms(start, minute, seed)
+        self._next = next(self._alarms)
+
+    def send_until(self, time: int) -> int:
+        """Returns how many were sent, once the broker has them."""
+        sent = 0
+        while (alarm := self._next).time <= time:
+            value = json.dumps({"event": alarm.event})
+            self._producer.produce(self._topic, value, alarm.machine, timestamp=alarm.time)
+            self._next, sent = next(self._alarms), sent + 1
+        self._producer.flush()
+        return sent
 
 
 def _of_machine(
@@ -54,16 +86,16 @@ def _of_machine(
     return (Alarm(start + round(minutes * minute), machine, event) for minutes, event in source)
 
 
-def _faults(cascades: list[tuple[str, ...]], chance: random.Random) -> Iterator[tuple[float, str]]:
+def _faults(cascades: list[str], chance: random.Random) -> Iterator[tuple[float, str]]:
     minutes = 0.0
     while True:
         minutes += chance.expovariate(1 / MINUTES_BETWEEN_FAULTS)
-        first, *rest = chance.choice(cascades)
+        first, *rest = chance.choice(cascades).split()
         yield minutes, first
         for event, goes_on in zip(rest, GOES_ON, strict=False):
             if chance.random() > goes_on:
                 break
-            minutes += chance.uniform(1.5, 4.5)
+            minutes += chance.uniform(1.5, 4)
             yield minutes, event
 
 

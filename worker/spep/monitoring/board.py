@@ -27,11 +27,14 @@ class Board:
         self.open: OrderedDict[str, Prediction] = OrderedDict()
         self.settled: deque[Settled] = deque(maxlen=MAX_SETTLED)
         self.scores: dict[int, dict[str, Any]] = {}
+        self.time = 0
+        """Of the prediction read last. Not the greatest, which one wrong clock would decide for good."""
         # The two topics are not read in step, so an outcome can come before its prediction.
         self._early: OrderedDict[str, Outcome] = OrderedDict()
 
     def add_prediction(self, prediction: Prediction) -> list[Prediction | Settled]:
         """Returns what is news, as does `add_outcome`."""
+        self.time = prediction.made_at
         if not self._wants(prediction):
             return []
         _remember(self.open, prediction.id, prediction)

@@ -39,7 +39,7 @@ class Screen:
 
         yield _line(Text.assemble(("spep ", "bold cyan"), plain(self.title)))
         yield from map(_line, score_lines(self.board))
-        expected = [_row(prediction, Text(_when(prediction), "yellow"), wide) for prediction in latest]
+        expected = [_row(prediction, _outlook(prediction, self.board.time), wide) for prediction in latest]
         yield _panel("Expected next", expected, open_rows, widths, wide, headed=True)
         if self.has_outcomes:
             results = [_row(item.prediction, _result(item), wide) for item in settled]
@@ -81,16 +81,18 @@ def score_lines(board: Board) -> list[Text]:
 
 
 def news_line(item: Prediction | Settled) -> str:
-    if isinstance(item, Settled):
-        prediction, in_events = item.prediction, item.prediction.deadline is None
-        verb = "missed" if item.lead is None else "hit"
-        detail = "" if item.lead is None else f", warned {length(item.lead, in_events)} ahead"
-    else:
-        prediction, verb = item, "expect"
-        detail = f" {_when(item)} ({percent(item.strength)})"
+    prediction = item.prediction if isinstance(item, Settled) else item
+    in_events = prediction.deadline is None
+    if isinstance(item, Prediction):
+        time, verb, detail = item.made_at, "expect", f" {_when(item)} ({percent(item.strength)})"
         detail += f" because {' then '.join(step.event for step in item.because)}" if item.because else ""
+    elif item.lead is None:
+        time, verb, detail = prediction.deadline or prediction.made_at, "miss", ""
+    else:
+        time = prediction.made_at + (0 if in_events else item.lead)
+        verb, detail = "hit", f", warned {length(item.lead, in_events)} ahead"
     key = f"{prediction.key}: " if prediction.key else ""
-    return plain(f"{moment(prediction.made_at)}  {verb:<6}  {key}{prediction.event}{detail}")
+    return plain(f"{moment(time)}  {verb:<6}  {key}{prediction.event}{detail}")
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -109,10 +111,17 @@ def _when(prediction: Prediction) -> str:
     return f"in ~{length(prediction.expected_at - prediction.made_at)}"
 
 
+def _outlook(prediction: Prediction, now: int) -> Text:
+    """A prediction becomes a miss only when its key's own clock passes the deadline."""
+    if prediction.deadline is not None and prediction.deadline < now:
+        return Text("expired", "dim")
+    return Text(_when(prediction), "yellow")
+
+
 def _result(item: Settled) -> Text:
     if item.lead is None:
-        return Text("✗ no", "red")
-    return Text(f"✓ {length(item.lead, item.prediction.deadline is None)}", "green")
+        return Text("✗ did not come", "red")
+    return Text(f"✓ after {length(item.lead, item.prediction.deadline is None)}", "green")
 
 
 def _row(prediction: Prediction, status: Text, wide: bool) -> list[Text]:
@@ -142,7 +151,7 @@ def _panel(
         box=None, show_header=headed, header_style="dim", pad_edge=False, padding=(0, 1, 0, 0), expand=True
     )
     columns = {"UTC": 9} if wide else {}
-    columns |= {"key": widths[0], "event": widths[1], "odds": 6 + _BAR if wide else 4, "when": 12}
+    columns |= {"key": widths[0], "event": widths[1], "chance": 6 + _BAR * wide, "when": 16}
     for heading, width in columns.items():
         table.add_column(heading, width=width, no_wrap=True)
     table.add_column("because", ratio=1, no_wrap=True)

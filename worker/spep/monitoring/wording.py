@@ -1,6 +1,6 @@
 """Numbers as people read them, for the verdict, the live view and the report."""
 
-from datetime import datetime, timedelta
+import numpy as np
 
 from spep.settings.lengths import DAY, HOUR, MINUTE, SECOND
 
@@ -41,4 +41,4 @@ def length(amount: float, in_events: bool = False) -> str:
 
 def moment(epoch_milliseconds: int) -> str:
     """`2026-01-01 08:30:00`, in UTC."""
-    return (datetime(1970, 1, 1) + timedelta(milliseconds=epoch_milliseconds)).isoformat(" ", "seconds")
+    return str(np.datetime64(epoch_milliseconds // SECOND, "s")).replace("T", " ")
