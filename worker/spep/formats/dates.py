@@ -48,7 +48,7 @@ def parse_written(text: str, day_first: bool | None) -> datetime:
 
 def date_order(columns: Iterable[Iterable[object]]) -> str | None:
     """'day-first' or 'month-first', if some dates fit only that order and none fits only the other."""
-    shown = set()
+    shown: set[str] = set()
     for column in columns:
         for day in {value.partition(" ")[0][:_LONGEST] for value in column if isinstance(value, str)}:
             day = _split(day)[0]

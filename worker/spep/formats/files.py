@@ -7,6 +7,8 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
+
 from spep.errors import InputError
 from spep.events import Events
 from spep.formats.dates import UNCLEAR_ORDER, date_order
@@ -15,7 +17,7 @@ from spep.formats.opening import open_table
 from spep.formats.rejections import explain, nearly_all
 from spep.formats.sources import open_source
 from spep.formats.store import EventStore
-from spep.formats.tables import Rows, Table, folded
+from spep.formats.tables import Rows, Table, find_column
 from spep.formats.times import UNCLEAR_UNIT
 from spep.formats.values import shown
 from spep.settings.input import NONE, InputSettings, Template
@@ -43,6 +45,10 @@ class EventFile:
     def chunks(self, size: int = 16_384) -> Iterator[Events]:
         """The events in stable time order, with offsets from 0."""
         return self._store.in_time_order(size)
+
+    def first_rows(self, size: int) -> Events:
+        """Events in the file's own order."""
+        return self._store.take(np.arange(min(size, self.size)))
 
     def add(self, extracted: Extracted) -> None:
         self._store.add(extracted.events)
@@ -84,13 +90,6 @@ def read_table(
     return reading.finish()
 
 
-def find_column(table: Table, field: str) -> str | None:
-    if field in table.columns:
-        return field
-    alike = [column for column in table.columns if folded(column) == folded(field)]
-    return alike[0] if len(alike) == 1 else None
-
-
 class _Reading:
     """One pass over a table."""
 
@@ -98,12 +97,12 @@ class _Reading:
         self._table, self._name, self._settings = table, name, settings
         self._file = EventFile()
         self.time = settings.time_template
-        if settings.time is None and (needs_time or find_column(table, "time")):
+        if settings.time is None and (needs_time or find_column(table.columns, "time")):
             self.time = Template.of("time")
         if needs_time and self.time is None:
             raise InputError("A horizon in time needs a time column. Without one, try --horizon 5events.")
         key = settings.key_template
-        if settings.key is None and (table.may_have_more_columns or find_column(table, "key")):
+        if settings.key is None and (table.may_have_more_columns or find_column(table.columns, "key")):
             key = Template.of("key")
         flags = {field: "--where" for field, _, _ in settings.conditions}
         flags |= dict.fromkeys(key.fields if key else (), "--key")
@@ -182,7 +181,7 @@ class _Reading:
         return lambda field: rows.column(self.columns[field])
 
     def _column(self, field: str) -> str:
-        column = find_column(self._table, field)
+        column = find_column(self._table.columns, field)
         if column is None and not self._table.may_have_more_columns:
             raise self._no_column(field)
         return column or field

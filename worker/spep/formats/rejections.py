@@ -1,11 +1,14 @@
 """Telling wrong settings, which reject nearly everything, from bad records, which a stream survives."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 from spep.errors import InputError
 from spep.formats.records import Decoded, RecordReader, Reject
 from spep.formats.values import shown
+
+log = logging.getLogger(__name__)
 
 NEARLY_ALL = 0.95
 """The share of rejected records at which the settings are taken to be wrong."""
@@ -24,8 +27,8 @@ class RejectionGuard:
 
     def __init__(self, reader: RecordReader) -> None:
         self._reader = reader
-        self._healthy = False
-        self._read = self._rejected = 0
+        self._healthy = self._warned = False
+        self._read = self._rejected = self._filtered = 0
         self._example: Reject | None = None
 
     def trust(self) -> None:
@@ -50,6 +53,7 @@ class RejectionGuard:
             self._rejected, self._read + before
         )
         self._read += decoded.events.size
+        self._filtered += decoded.filtered
         self._rejected += len(decoded.rejects)
         self._healthy |= self._read >= _HEALTHY and not self.doubtful
         self._stop_at(_EVIDENCE)
@@ -60,13 +64,20 @@ class RejectionGuard:
 
     def _stop_at(self, evidence: int) -> None:
         if self._example and self.doubtful and self._rejected >= evidence:
-            message, cause = self._example
-            place = f"offset {message.offset()} of partition {message.partition()}"
-            fields = self._reader.fields_of([message], {})[0] or {"(payload)": message.value()}
             raise InputError(
-                explain(self._rejected, self._read, "records", place, cause, fields)
+                explain_reject(self._reader, self._example, self._rejected, self._read)
                 + "\n`spep inspect` suggests settings. If only old records are bad, skip them with --from."
             )
+        if self._filtered >= evidence and not self._read and not self._warned:
+            self._warned = True
+            log.warning("--where and --ignore have dropped all %d readable records so far.", self._filtered)
+
+
+def explain_reject(reader: RecordReader, reject: Reject, rejected: int, read: int) -> str:
+    message, cause = reject
+    place = f"offset {message.offset()} of partition {message.partition()}"
+    fields = reader.fields_of([message], {})[0] or {"(payload)": message.value()}
+    return explain(rejected, read, "records", place, cause, fields)
 
 
 def nearly_all(rejected: int, read: int) -> bool:

@@ -29,8 +29,12 @@ class EventStore:
         order = None if np.all(times[:-1] <= times[1:]) else np.argsort(times, kind="stable")
         for start in range(0, self.size, size):
             offsets = np.arange(start, min(start + size, self.size))
-            rows = offsets if order is None else order[offsets]
-            yield Events(times[rows], self._keys.take(rows), self._names.take(rows), offsets)
+            yield self.take(offsets if order is None else order[offsets])._replace(offsets=offsets)
+
+    def take(self, rows: NDArray[np.int64]) -> Events:
+        return Events(
+            np.frombuffer(self._times, np.int64)[rows], self._keys.take(rows), self._names.take(rows), rows
+        )
 
 
 class _TextColumn:

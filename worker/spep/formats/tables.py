@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol
 
@@ -40,6 +40,13 @@ class Table(Protocol):
 def folded(name: str) -> str:
     """The same for `Device ID`, `device_id` and `deviceId`."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(columns: Collection[str], field: str) -> str | None:
+    if field in columns:
+        return field
+    alike = [column for column in columns if folded(column) == folded(field)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def tidy(values: list[Any]) -> list[Any]:

@@ -21,6 +21,8 @@ RECORD_KEY, RECORD_TIME, RECORD_TOPIC = "record:key", "record:time", "record:top
 NONE = "none"
 
 MAX_PATH_STEPS = 10
+SAMPLE_SIZE = 20_000
+"""Records that `inspect` judges fields by."""
 
 
 class Template(NamedTuple):

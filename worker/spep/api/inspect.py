@@ -1,0 +1,49 @@
+"""`spep.inspect`: what a file or a topic holds, and the settings that suit it."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+from spep.api.inspection import Inspection
+from spep.errors import InputError
+from spep.settings.connection import ConnectionSettings
+from spep.settings.input import SAMPLE_SIZE, InputSettings
+
+
+def inspect(
+    file: str | os.PathLike[str] | None = None,
+    *,
+    topic: str | None = None,
+    sample: int = SAMPLE_SIZE,
+    **settings: Any,
+) -> Inspection:
+    """Look at a file, or at the newest records of a topic. No group is joined and nothing is written.
+
+    `settings` are the input and connection flags of the command line, such as `event="code"` or
+    `brokers="localhost:9092"`. Those given are kept, and the others are guessed.
+    """
+    of_connection = {f.name: settings.pop(f.name) for f in fields(ConnectionSettings) if f.name in settings}
+    for unknown in settings.keys() - {field.name for field in fields(InputSettings)}:
+        raise InputError(f"inspect has no setting {unknown!r}.")
+    return inspect_with(file, topic, sample, InputSettings(**settings), ConnectionSettings(**of_connection))
+
+
+def inspect_with(
+    file: str | os.PathLike[str] | None,
+    topic: str | None,
+    sample: int,
+    settings: InputSettings,
+    connection: ConnectionSettings,
+) -> Inspection:
+    if sample < 1:
+        raise InputError("--sample must be at least 1.")
+    # A file wins, because the topic may come from a configuration that is there for `run`.
+    if file is not None:
+        from spep.api.inspect_file import inspect_file
+
+        return inspect_file(file, settings, sample)
+    if topic is None:
+        raise InputError("Give a file to inspect, or --brokers and --topic.")
+    from spep.api.inspect_topic import inspect_topic
+
+    return inspect_topic(topic, connection, settings, sample)

@@ -1,0 +1,107 @@
+"""Inspecting a file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from spep.api.inspection import Inspection, changed, command_line, describe_stream, summarise
+from spep.errors import InputError
+from spep.formats.files import read_table
+from spep.formats.opening import open_table
+from spep.formats.signs import Signs
+from spep.formats.sources import Source, open_source
+from spep.formats.survey.choices import Choices
+from spep.formats.survey.fields import MAX_FIELDS, Field
+from spep.formats.survey.timing import EVENT_HORIZON, suggest_horizon
+from spep.formats.tables import Rows, Table, find_column
+from spep.settings.input import NONE, InputSettings
+
+_DESCRIBED_EVENTS = 500_000
+
+
+def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size: int) -> Inspection:
+    """Fields are judged by a sample. Then the whole file is read, as the suggested command will read it."""
+    with open_source(path, given.encoding) as source:
+        table, given = _open(source, given)
+        size, sample = _sample(table, sample_size)
+        if not size:
+            raise InputError(f"{source.name} has no rows of data.")
+        choices = Choices(sample, given)
+        _choose_time_and_key(choices, table)
+        settings = choices.settings
+        file = read_table(open_table(source, settings), source.name, settings, needs_time=False)
+
+    events = next(file.chunks(_DESCRIBED_EVENTS))
+    as_arrived = file.first_rows(_DESCRIBED_EVENTS)
+    steps, stream = describe_stream(events, as_arrived, has_times=file.has_times)
+    signs = Signs(in_events=not file.has_times)
+    signs.add(events)
+    suggested = _without_defaults(changed(settings)[0]) | {
+        "horizon": suggest_horizon(steps) if file.has_times else EVENT_HORIZON
+    }
+    name = os.fspath(path)
+    return Inspection(
+        source=source.name,
+        format=table.description,
+        size=size,
+        sampled=len(sample[0].values),
+        fields=summarise(sample, choices),
+        warnings=choices.warnings + file.warnings + signs.take(at_end=True),
+        settings=suggested,
+        command=command_line(["replay", f"./{name}" if name[1:] and name[0] == "-" else name], suggested),
+        **stream,
+    )
+
+
+def _open(source: Source, given: InputSettings) -> tuple[Table, InputSettings]:
+    """A single column whose heading recurs below it has no heading: each line is an event."""
+    table = open_table(source, given)
+    if given.format == "auto" and table.unit == "line" and len(table.columns) == 1:
+        [name] = table.columns
+        if not table.may_have_more_columns and given.event == "event" and not find_column([name], "event"):
+            lines = open_table(source, replace(given, format="text"))
+            first = next(lines.batches(["event"])).column("event")
+            if first.count(name) != 1:
+                return lines, replace(given, format="text")
+    return table, given
+
+
+def _sample(table: Table, size: int) -> tuple[int, list[Field]]:
+    """The number of rows, and batches from all over the file, since it may be sorted by any column."""
+    columns = table.columns[:MAX_FIELDS]
+    kept: list[dict[str, list[Any]]] = []
+    total, stride, rows_kept = 0, 1, 0
+    for number, rows in enumerate(table.batches(columns)):
+        total += len(rows.places)
+        if number % stride == 0 and columns:
+            kept.append(_values(rows, columns))
+            rows_kept += len(rows.places)
+            if rows_kept > 2 * size and len(kept) > 1:
+                kept, stride = kept[::2], 2 * stride
+                rows_kept = sum(len(batch[columns[0]]) for batch in kept)
+    return total, [Field(name, [value for batch in kept for value in batch[name]]) for name in columns]
+
+
+def _values(rows: Rows, columns: Sequence[str]) -> dict[str, list[Any]]:
+    return {name: rows.column(name) for name in columns}
+
+
+def _choose_time_and_key(choices: Choices, table: Table) -> None:
+    if choices.settings.time is None:
+        if choices.times:
+            choices.use_time(choices.times[0])
+        else:
+            choices.warnings.append(
+                "No column holds times that spep knows, so the horizon counts events, in the order of the "
+                "rows. If there is one, name it with --time and give its --time-format."
+            )
+            if find_column(table.columns, "time"):
+                choices.change(time=NONE)
+    if choices.settings.key is None:
+        key = choices.likely_key()
+        choices.change(key=key.name if key else NONE)
+
+
+def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value != name}

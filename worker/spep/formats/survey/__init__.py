@@ -1,0 +1,1 @@
+"""Guessing settings from a sample of a topic or a file."""

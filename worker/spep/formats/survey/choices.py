@@ -1,0 +1,66 @@
+"""Fills in the settings that the user left open."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from spep.errors import InputError
+from spep.formats.rejections import list_fields
+from spep.formats.survey.fields import Field
+from spep.formats.survey.roles import choose_event, choose_key
+from spep.formats.survey.timing import TimeChoice, as_time, time_choices
+from spep.formats.tables import find_column
+from spep.settings.input import InputSettings, Template
+
+
+class Choices:
+    def __init__(self, fields: Sequence[Field], given: InputSettings) -> None:
+        self.settings = given
+        self.warnings: list[str] = []
+        self._fields = {field.name: field for field in fields}
+        self.times = time_choices(fields, given)
+        """The fields that hold times, the likeliest first."""
+        if given.time_template and (parts := self._parts(given.time_template)):
+            choice = as_time(Field.joined(parts, given.time_template.layout), parts, given, named=True)
+            if choice:
+                self.use_time(choice)
+        if given.event == InputSettings.event:
+            event = choose_event(self._unused())
+            if event is None:
+                held = list_fields({field.name: field.values[0] for field in fields})
+                raise InputError("\n".join(["No field could name an event. The first record holds:", *held]))
+            self.change(event=event)
+        parts = self._parts(self.settings.event_template)
+        self.events = Field.joined(parts, self.settings.event_template.layout).texts if parts else []
+        """The event name of each record in the sample."""
+
+    def change(self, **settings: Any) -> None:
+        self.settings = replace(self.settings, **settings)
+
+    def use_time(self, choice: TimeChoice) -> None:
+        self.change(time=self.settings.time or choice.field.name, **choice.settings)
+        self.warnings += [choice.doubt] if choice.doubt else []
+
+    def likely_key(self) -> Field | None:
+        event = {field.name for field in self._parts(self.settings.event_template)}
+        return choose_key([f for f in self._unused() if f.name not in event], self.events) if event else None
+
+    def roles(self) -> dict[str, str]:
+        settings = self.settings
+        templates = {
+            "time": settings.time_template,
+            "key": settings.key_template,
+            "event": settings.event_template,
+        }
+        return {part.name: role for role, template in templates.items() for part in self._parts(template)}
+
+    def _unused(self) -> list[Field]:
+        taken = {name for choice in self.times for name in choice.parts}
+        taken |= {part.name for part in self._parts(self.settings.key_template)}
+        taken |= {part.name for part in self._parts(self.settings.time_template)}
+        return [field for name, field in self._fields.items() if name not in taken]
+
+    def _parts(self, template: Template | None) -> list[Field]:
+        """Empty unless the sample has them all."""
+        names = [find_column(self._fields, field) for field in template.fields] if template else []
+        return [] if None in names else [self._fields[str(name)] for name in names]

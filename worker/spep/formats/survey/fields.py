@@ -1,0 +1,85 @@
+"""What a sample shows about one field."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from spep.formats.values import EpochMilliseconds, as_text, convert_each
+from spep.settings.input import HEADER
+
+MAX_FIELDS = 200
+"""Payloads that use ids as field names have no end of them. The commonest are looked at."""
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?", re.ASCII)
+_JUDGED = 500
+
+
+class Field:
+    def __init__(self, name: str, values: list[Any]) -> None:
+        self.name, self.values = name, values
+        self.texts = convert_each(as_text, values, {}, name, "")
+        """Empty where there is no value."""
+        self.counts = Counter(filter(None, self.texts))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Field"], layout: str) -> "Field":
+        """What a template makes of its fields."""
+        if layout == "{}":
+            return parts[0]
+        name = layout.format(*(f"{{{part.name}}}" for part in parts))
+        return cls(name, list(map(layout.format, *(part.texts for part in parts))))
+
+    @property
+    def filled(self) -> float:
+        return self.counts.total() / max(len(self.values), 1)
+
+    @property
+    def distinct(self) -> int:
+        return len(self.counts)
+
+    @property
+    def variety(self) -> float:
+        """1 if no value comes twice, as with an id."""
+        return self.distinct / max(self.counts.total(), 1)
+
+    @cached_property
+    def some(self) -> list[Any]:
+        """Values from all over the sample."""
+        present = [value for value, text in zip(self.values, self.texts, strict=True) if text]
+        return present[:: len(present) // _JUDGED + 1]
+
+    @cached_property
+    def kind(self) -> str:
+        kinds = Counter(map(_kind, self.some))
+        if kinds["decimal"] > len(self.some) / 10:
+            return "decimal"
+        return max(kinds, key=kinds.__getitem__, default="empty")
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Those of its name: `alarm.typeId` has alarm, type and id."""
+        name = re.sub(f"^{HEADER}(ce[_-])?", "", self.name)
+        return [word.lower() for word in _WORD.findall(name)]
+
+
+def fields_in(records: list[dict[str, Any]]) -> list[Field]:
+    names = _commonest(name for record in records for name in record)
+    return [Field(name, [record.get(name) for record in records]) for name in names]
+
+
+def _commonest(names: Iterable[str]) -> list[str]:
+    counts = Counter(names)
+    kept = dict(counts.most_common(MAX_FIELDS))
+    return [name for name in counts if name in kept]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, date | EpochMilliseconds):
+        return "time"
+    if number := _NUMBER.fullmatch(as_text(value)):
+        return "decimal" if (number[1] or "").strip(".,0") else "integer"
+    return "text"
