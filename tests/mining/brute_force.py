@@ -74,3 +74,20 @@ def closed(counts):
 
 def maximal(counts):
     return {p for p in counts if not any(q != p and is_within(p, q) for q in counts)}
+
+
+def match_scores(recent, counts):
+    """The paper's Match policy: for each event, its best rule's score. `recent` has (tick, name) pairs."""
+    now, best = recent[-1][0], {}
+    for pattern, count in counts.items():
+        if len(pattern) > 1 and len(pattern[-1]) == 1:
+            endings = {start: steps_between(recent, start, now) for start, _ in recent}
+            starts = [
+                start
+                for start, steps in endings.items()
+                if is_within(pattern[:-1], steps) and not is_within(pattern, steps)
+            ]
+            if starts:
+                score = count / counts[pattern[:-1]] * len(pattern) / (now - max(starts) + 1)
+                best[pattern[-1][0]] = max(best.get(pattern[-1][0], 0), score)
+    return best

@@ -116,7 +116,7 @@ def _exact(given: MineInput, portions: Iterator[Portion]) -> Mined:
     except DoesNotFit as refusal:
         raise InputError(
             f"More than {limits.patterns:,} patterns are that frequent. --min-support {_spelled(refusal.support)} "
-            f"would fit, with {refusal.patterns:,}. Or use --top-k or --max-length, or raise --max-patterns."
+            f"would fit, giving {refusal.patterns:,}. Or use --top-k or --max-length, or raise --max-patterns."
         ) from None
     table = PatternSet(nodes, list(given.numbers), portion.windows, min_count - 1)
     return _report(given, table, np.ones(len(nodes), np.bool_), min_count, {}, {})

@@ -150,8 +150,8 @@ def _separator_of(sample: list[str]) -> str:
     unclear = [text for text in sample if mark not in text and " " in text and text.strip('"') not in names]
     if 10 * len(unclear) > len(sample):
         raise InputError(
-            f"Some lines have {mark!r} between their events, and others only spaces, as in {unclear[0][:60]!r}. "
-            f"Say which separates events: --separator {'tab' if mark.isspace() else repr(mark)} or "
+            f"Some lines have {mark!r} between their events, and others only spaces, as in "
+            f"{unclear[0][:60]!r}. Pass --separator {'tab' if mark.isspace() else repr(mark)} or "
             "--separator space."
         )
     return mark

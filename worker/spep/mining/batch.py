@@ -19,7 +19,10 @@ WHOLE = -(2**62)
 
 
 class Batch(NamedTuple):
-    """Events grouped by key. Within a run ticks never fall, and no name occurs twice at one tick."""
+    """Events grouped by key, in runs that follow each other without gaps.
+
+    Within a run ticks never fall, and no name occurs twice at one tick.
+    """
 
     ticks: NDArray[np.int64]
     events: NDArray[np.int32]

@@ -54,8 +54,19 @@ def of_sequences(events: NDArray[np.int32], steps: NDArray[np.int64], bounds: ND
 def of_windows(stream: Stream, window: int, since: int = WHOLE, until: int = FOREVER) -> Portion:
     """The non-empty windows that end from tick `since` to just before `until`."""
     stream, bounds = stream.by_key()
-    runs = np.zeros(len(bounds) - 1, RUN)
-    runs["start"], runs["fresh"], runs["stop"], runs["whole_from"] = bounds[:-1], bounds[:-1], bounds[1:], since
+    return _of_runs(stream, np.diff(bounds), window, since, until)
+
+
+def _of_runs(
+    stream: Stream,
+    sizes: NDArray[np.int64],
+    window: int,
+    since: NDArray[np.int64] | int,
+    until: int = FOREVER,
+) -> Portion:
+    runs = np.zeros(len(sizes), RUN)
+    runs["stop"], runs["whole_from"] = np.cumsum(sizes), since
+    runs["start"] = runs["fresh"] = runs["stop"] - sizes
     line, windows = sliding(Batch(stream.ticks, stream.events, stream.events * 0, runs), window, until=until)
     return Portion(line, int(windows))
 
@@ -76,11 +87,11 @@ def time_batches(stream: Stream, window: int, size: int, count_empty: bool) -> I
 
 
 def of_batch(batch: Batch, window: int) -> Portion:
-    """The windows that a live batch's new events are in."""
-    runs = batch.runs[batch.runs["fresh"] < batch.runs["stop"]]
-    fresh = runs["fresh"].copy()
-    runs["whole_from"], runs["fresh"] = np.maximum(runs["whole_from"], batch.ticks[fresh]), runs["start"]
-    line, windows = sliding(batch._replace(runs=runs), window)
-    runs["stop"] = fresh
-    context, earlier = sliding(batch._replace(runs=runs), window)
-    return Portion(line, int(windows - earlier), context)
+    """The windows that a live batch's new events are in. Each run must have some."""
+    runs = batch.runs
+    since = np.maximum(runs["whole_from"], batch.ticks[runs["fresh"]])
+    stream = Stream(batch.ticks, np.zeros_like(batch.events), batch.events)
+    line, windows, _ = _of_runs(stream, runs["stop"] - runs["start"], window, since)
+    is_context = np.arange(len(batch.events)) < np.repeat(runs["fresh"], runs["stop"] - runs["start"])
+    context, earlier, _ = _of_runs(stream.take(is_context), runs["fresh"] - runs["start"], window, since)
+    return Portion(line, windows - earlier, context)

@@ -95,9 +95,8 @@ class PatternTable:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "PatternTable":
-        table = cls(state["window"], state["max_patterns"], state["max_length"], state["event_sets"])
-        table.nodes = np.require(state["nodes"], NODE, ["C", "A", "W"])
-        table.stormed, table.age, table.target_cut = bool(state["stormed"]), state["age"], state["target_cut"]
+        table = cls(state["window"], state["max_patterns"], state["max_length"])
+        vars(table).update(state, nodes=np.require(state["nodes"], NODE, ["C", "A", "W"]))
         return table
 
     def copy(self) -> "PatternTable":

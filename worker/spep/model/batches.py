@@ -4,6 +4,7 @@ import numpy as np
 
 from spep.jit import kernel, step
 from spep.mining.batch import AGE_STEPS, RUN, Batch
+from spep.mining.published.live import PublishedTable
 from spep.mining.table import PatternTable
 from spep.model.state import FIRST_BATCH, State
 from spep.prediction.history import Histories, drop_oldest, history_of
@@ -16,6 +17,7 @@ from spep.settings.model import ModelSettings
 
 LARGEST_BATCH = 32_000
 _SMALLEST_TIMED_BATCH = 256
+_LARGEST_FIXED_BATCH = 100_000
 
 _AUTO_HALF_LIFE = Length(1_000_000, in_events=True)
 _HALF_LIVES_AT_A_CHANGE = 5
@@ -31,9 +33,31 @@ MEMORY = 64
 
 @step
 def batch_is_due(schedule: Record, trend: Record, partition_time: int) -> bool:
-    if schedule.events >= schedule.full_at or trend.changed:
+    if schedule.events >= schedule.full_at or (trend.changed and not schedule.fixed):
         return True
     return bool(schedule.events >= schedule.enough_at and partition_time > schedule.closes_after)
+
+
+def new_table(settings: ModelSettings) -> PatternTable:
+    kind = PublishedTable if settings.method == "spep" else PatternTable
+    return kind(settings.clock.window, settings.max_patterns, settings.max_length, settings.event_sets)
+
+
+def plan_first_batch(state: State, settings: ModelSettings) -> None:
+    if settings.batch_length:
+        _plan_fixed_batch(state.schedule[0], settings.batch_length, None)
+
+
+def _plan_fixed_batch(schedule: Record, length: Length, now: int | None) -> None:
+    """Until an event has told the time, a batch in time cannot be placed, so that event is one."""
+    schedule.fixed = True
+    if length.in_events or now is None:
+        schedule.full_at = schedule.enough_at = (
+            min(length.amount, _LARGEST_FIXED_BATCH) if length.in_events else 1
+        )
+    else:
+        schedule.full_at, schedule.enough_at = _LARGEST_FIXED_BATCH, 1
+        schedule.closes_after = (now // length.amount + 1) * length.amount - 1
 
 
 def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
@@ -53,6 +77,8 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     schedule.enough_at = max(schedule.full_at // 4, _SMALLEST_TIMED_BATCH)
     window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
     schedule.closes_after = state.clock[0].now + max(DAY, 100 * window)
+    if settings.batch_length:
+        _plan_fixed_batch(schedule, settings.batch_length, int(state.clock[0].now))
 
 
 def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
@@ -65,12 +91,14 @@ def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> No
     size = int((runs["stop"] - runs["start"]).sum())
     batch = Batch(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int32), runs)
     _fill(batch, state.histories.entries, age)
+    if isinstance(table, PublishedTable):
+        table.batch_patterns = settings.batch_patterns
     table.learn(batch, age, state.names["role"] == TARGET if settings.target else None)
 
 
 def _age_now(state: State, settings: ModelSettings) -> float:
     schedule = state.schedule[0]
-    if settings.half_life == "off":
+    if settings.half_life == "off" or settings.method == "spep":
         return float(schedule.age)
     half_life = settings.fixed_half_life or _AUTO_HALF_LIFE
     if half_life.in_events:

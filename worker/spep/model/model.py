@@ -12,7 +12,7 @@ from spep.mining.patterns import PatternSet
 from spep.mining.table import PatternTable
 from spep.model import observe as loop
 from spep.model import snapshot, vocabulary
-from spep.model.batches import close_batch, mine_batch
+from spep.model.batches import close_batch, mine_batch, new_table, plan_first_batch
 from spep.model.notices import Notices
 from spep.model.render import Records, move_records, write_open_predictions
 from spep.model.state import FIRST_BATCH, new_state, with_more_room, workspace
@@ -38,8 +38,9 @@ class Model:
 
     def __init__(self, settings: ModelSettings, partition: int = 0) -> None:
         self.settings, self.partition = settings, partition
-        self._table = PatternTable(settings.clock.window, settings.max_patterns, settings.max_length)
+        self._table = new_table(settings)
         self._state = new_state(options_of(settings, partition), self._table.nodes)
+        plan_first_batch(self._state, settings)
         self._notices = Notices(self._state)
 
     def observe(self, events: Events, *, predictions: bool = True, outcomes: bool = False) -> Output:
@@ -124,7 +125,7 @@ class Model:
     def from_bytes(cls, data: bytes) -> "Model":
         stored = snapshot.decode(data)
         model = cls(ModelSettings(**stored["settings"]), stored["partition"])
-        model._table = PatternTable.from_state(snapshot.table_from(stored["table"]))
+        model._table = model._table.from_state(snapshot.table_from(stored["table"]))
         state = snapshot.filled(model._state, stored["arrays"])
         model._state = with_more_room(state._replace(nodes=model._table.nodes))
         model._notices = Notices(model._state)

@@ -33,6 +33,7 @@ SCHEDULE = record(
     full_at="i8",
     enough_at="i8",  # with this many events, partition time may close the batch too
     closes_after="i8",
+    fixed="?",  # batches have the paper's length, whatever happens
     learned="i8",  # events since the start, or since behaviour last changed
     age="f8",  # in half-lives
     aged_at="i8",

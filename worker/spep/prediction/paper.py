@@ -1,7 +1,9 @@
 """The five scorers of Zhou, Cule and Goethals (2015), section 5.5.
 
 The lookback's ticks become bits, oldest lowest, and each event a mask of the ticks that hold it. A rule
-fires when the shortest ending of the lookback that holds its prefix lacks the whole pattern.
+fires when the shortest ending of the lookback that holds its prefix lacks the whole pattern. An event set's
+mask is the overlap of its events' masks. Sets serve in prefixes only: as a consequent, a set is never more
+confident than each of its events alone.
 """
 
 from typing import NamedTuple
@@ -26,8 +28,10 @@ MATCH_STATE = record(ticks="i8", score="f8", node="i4", fired="i4")
 """By event: its mask, and the best rule that predicts it. `fired` lists the events that have one."""
 
 # For each prefix on the way down: the next child to try, the end of its first occurrence,
-# and the start and end of its last minimal one.
-_FRAME = record(node="i8", child="i8", first_end="i8", start="i8", end="i8")
+# the start and end of its last minimal one, the ticks that hold its last step, and the frame before it.
+_FRAME = record(
+    node="i8", child="i8", first_end="i8", start="i8", end="i8", ticks="i8", before="i8", steps="i8"
+)
 
 
 class Matcher(NamedTuple):
@@ -109,12 +113,22 @@ def _fire_rules(nodes: Nodes, names: Table, history: Table, options: Record, mat
             continue
         frame.child += 1
         event = nodes[child]["event"]
-        ticks = events[event].ticks
-        first_end = _first_after(ticks, frame.first_end) if depth else ticks & -ticks
-        end = _first_after(ticks, frame.end) if depth else 0
-        if depth and not end and names[event].role == TARGET and not (options.only_new and ticks):
+        if event >= 0:
+            ticks, before = events[event].ticks, depth
+        else:
+            ticks, before = events[~event].ticks & frame.ticks, frame.before
+        frame = frames[before]
+        first_end = _first_after(ticks, frame.first_end) if before else ticks & -ticks
+        end = _first_after(ticks, frame.end) if before else 0
+        if (
+            event >= 0
+            and depth
+            and not end
+            and names[event].role == TARGET
+            and not (options.only_new and ticks)
+        ):
             start = history[matcher.last_place[frame.start % _BIT_SLOTS]].tick
-            score = _score(nodes, child, depth + 1, history[len(history) - 1].tick - start + 1, options)
+            score = _score(nodes, child, frame.steps + 1, history[len(history) - 1].tick - start + 1, options)
             best = events[event]
             if score > 0 and (best.node == ROOT or score > best.score):
                 if best.node == ROOT:
@@ -126,21 +140,31 @@ def _fire_rules(nodes: Nodes, names: Table, history: Table, options: Record, mat
             below = frames[depth]
             below.node, below.child, below.first_end = child, nodes[child]["first_child"], first_end
             below.start, below.end = frame.start, end
+            below.ticks, below.before, below.steps = ticks, before, frame.steps + 1
             if not end:
-                _find_last_occurrence(nodes, matcher, depth)
+                _find_last_occurrence(frames, depth)
     return fired
 
 
 @step
-def _find_last_occurrence(nodes: Nodes, matcher: Matcher, depth: int) -> None:
-    events, frames = matcher.events, matcher.frames
-    bit = 1 << MAX_TICKS
-    for level in range(depth, 0, -1):
-        bit = _last_before(events[nodes[frames[level].node]["event"]].ticks, bit)
+def _find_last_occurrence(frames: Table, depth: int) -> None:
+    bit, level = 1 << MAX_TICKS, depth
+    while level:
+        bit, level = _last_before(frames[level].ticks, bit), frames[level].before
     frames[depth].start = bit
     for level in range(2, depth + 1):
-        bit = _first_after(events[nodes[frames[level].node]["event"]].ticks, bit)
+        ends_step = level == depth or frames[level + 1].before == level
+        if ends_step and frames[level].before:
+            bit = _first_after(frames[level].ticks, bit)
     frames[depth].end = bit
+
+
+@step
+def _ticks_of_last_step(nodes: Nodes, node: int, matcher: Matcher) -> int:
+    ticks = -1
+    while nodes[node]["event"] < 0:
+        ticks, node = ticks & matcher.events[~nodes[node]["event"]].ticks, nodes[node]["parent"]
+    return int(ticks & matcher.events[nodes[node]["event"]].ticks)
 
 
 @step
@@ -176,16 +200,19 @@ def _describe(
 ) -> None:
     proposal.probability, proposal.confidence = -1.0, _confidence(nodes, best.node)
     reasons, prefix = 0, nodes[best.node]["parent"]
-    bit = 1 << MAX_TICKS
+    bit, within_step = 1 << MAX_TICKS, False
     while prefix != ROOT:
+        if not within_step:
+            bit = _last_before(_ticks_of_last_step(nodes, prefix, matcher), bit)
         event = nodes[prefix]["event"]
-        bit = _last_before(matcher.events[event].ticks, bit)
+        event, within_step = max(event, ~event), event < 0
         place = matcher.last_place[bit % _BIT_SLOTS]
         while history[place].event != event:
             place -= 1
-        for i in range(reasons, 0, -1):
-            proposal.because[i] = proposal.because[i - 1]
-        proposal.because[0] = place
+        slot = reasons
+        while slot and proposal.because[slot - 1] > place:
+            proposal.because[slot], slot = proposal.because[slot - 1], slot - 1
+        proposal.because[slot] = place
         reasons, prefix = reasons + 1, nodes[prefix]["parent"]
     proposal.reasons = reasons
     elapsed = history[len(history) - 1].tick - history[proposal.because[0]].tick + 1

@@ -9,10 +9,12 @@ from spep.settings.lengths import Length, milliseconds
 
 Scorer = Literal["learned", "support", "confidence", "match", "fit", "combination"]
 
+Method = Literal["default", "spep"]
+
 MAX_WINDOW_TICKS = 10**7
 """Keeps counts within int64 for years."""
 
-MEANING = ("horizon", "lookback", "tick", "lead", "max_length")
+MEANING = ("horizon", "lookback", "tick", "lead", "max_length", "event_sets", "method")
 """Settings that what was learned depends on. The others may change under a running model."""
 
 
@@ -65,6 +67,14 @@ class ModelSettings:
     """Patterns in the table of each partition, at most."""
     max_length: int = 5
     """Events in a pattern, at most."""
+    event_sets: bool = False
+    """Let a step of a pattern be several simultaneous events."""
+    method: Method = "default"
+    """The pattern table. 'spep' is the paper's as published: its counts never fade."""
+    batch: str | None = None
+    """The length of a batch for --method spep. Defaults to 200 times lookback plus horizon."""
+    batch_patterns: int = 200_000
+    """The memory limit of --method spep for mining one batch, in patterns."""
     max_keys: int = 100_000
     """Live keys in each partition, at most. Beyond that the stalest key closes."""
     tick: str | None = None
@@ -75,8 +85,13 @@ class ModelSettings:
     """On the event clock, how long a key may be silent before it closes."""
 
     def __post_init__(self) -> None:
-        if self.scorer not in get_args(Scorer):
-            raise InputError(f"--scorer {self.scorer!r} is not one of {', '.join(get_args(Scorer))}.")
+        for name, choices in (("scorer", get_args(Scorer)), ("method", get_args(Method))):
+            if getattr(self, name) not in choices:
+                raise InputError(f"{flag(name)} {getattr(self, name)!r} is not one of {', '.join(choices)}.")
+        if self.method == "spep" and self.fixed_half_life:
+            raise InputError("--method spep keeps lifetime counts, so it takes no --half-life.")
+        if self.method != "spep" and self.batch is not None:
+            raise InputError("--batch applies to --method spep. The default table chooses its own batches.")
         for name, (lowest, highest) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not lowest <= value <= highest:
@@ -124,6 +139,19 @@ class ModelSettings:
             raise InputError("--half-life must be longer than zero, 'auto' or 'off'.")
         return length
 
+    @cached_property
+    def batch_length(self) -> Length | None:
+        """The paper's |B|, if its method is used."""
+        clock = self.clock
+        if self.method != "spep":
+            return None
+        if self.batch is None:
+            return clock.length(200 * clock.window)
+        amount = self._on_clock("batch", clock.length(clock.horizon))
+        if amount < clock.window * clock.tick:
+            raise InputError(f"--batch {self.batch} must be at least lookback plus horizon.")
+        return Length(amount, clock.in_events)
+
     def resolved(self) -> dict[str, Any]:
         """Every setting in one spelling, defaults filled in: equal for settings that mean the same."""
         clock = self.clock
@@ -134,6 +162,7 @@ class ModelSettings:
             "tick": None if clock.in_events else str(Length(clock.tick)),
             "target": sorted(set(self.target)),
             "half_life": str(self.fixed_half_life or self.half_life),
+            "batch": str(self.batch_length) if self.batch_length else None,
             "grace": str(Length(milliseconds(self.grace, "--grace"))),
             "idle": str(Length(milliseconds(self.idle, "--idle"))),
         }
@@ -169,6 +198,7 @@ _RANGES = {
     "min_support": (0, 1),
     "top_k": (1, 64),
     "max_patterns": (1, 10_000_000),
+    "batch_patterns": (1, 10_000_000),
     "max_length": (1, 32),
     "max_keys": (1, 50_000_000),
 }
