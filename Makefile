@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench bench-throughput
+.PHONY: demo test lint kafka faults paper bench bench-throughput bench-latency bench-scaling bench-rekeying
 
 demo: .venv/installed
 	$(BIN)/spep demo
@@ -20,14 +20,27 @@ PORT ?= 9092
 kafka: .venv/installed-dev
 	$(BIN)/python -m tests.broker --port $(PORT)
 
+# The long run of the fault harness.
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.kafka.faults $(ARGS)
+
 # Benchmarks take DATA=folder, and options such as ARGS="--sets fifa --events 200000".
 BENCH_ARGS = $(or $(DATA),$(error Name the folder of data sets: make $@ DATA=folder)) $(ARGS)
 QUIX := .kafka/quix
 
-bench: bench-throughput
+bench: bench-throughput bench-latency bench-scaling bench-rekeying
 
 bench-throughput: .venv/installed-dev $(QUIX)/installed
 	$(BIN)/python -m benchmarks.kafka.throughput $(BENCH_ARGS) --quix $(QUIX)/bin/python
+
+bench-latency bench-scaling bench-rekeying: .venv/installed-dev
+	$(BIN)/python -m benchmarks.kafka.$(@:bench-%=%) $(BENCH_ARGS)
+
+# Any other: `make bench-error-bound` runs benchmarks/error_bound.py.
+bench-%: .venv/installed-dev
+	$(BIN)/python -m benchmarks.$(subst -,_,$*) $(BENCH_ARGS)
+
+paper: bench-paper
 
 # Quix Streams pins an older confluent-kafka, so it has an environment of its own.
 $(QUIX)/installed:

@@ -14,8 +14,8 @@ def feed(
     topic: str,
     partitions: int | None = None,
     rate: float | None = None,
-    input_settings: Annotated[InputSettings, Parameter(name="*", group="Input")] = InputSettings(),  # noqa: B008
-    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Connection")] = ConnectionSettings(),  # noqa: B008
+    input_settings: Annotated[InputSettings, Parameter(name="*", group="Input")] = InputSettings(),
+    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Connection")] = ConnectionSettings(),
 ) -> None:
     """Send the events in a file to a topic, in time order, as JSON that `spep run` reads by default.
 

@@ -22,8 +22,8 @@ def mine(
     json: bool = False,
     spmf: bool = False,
     topic: str | None = None,
-    reading: Annotated[InputSettings, Parameter(name="*", group="Event files")] = InputSettings(),  # noqa: B008
-    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Kafka")] = ConnectionSettings(),  # noqa: B008
+    reading: Annotated[InputSettings, Parameter(name="*", group="Event files")] = InputSettings(),
+    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Kafka")] = ConnectionSettings(),
 ) -> None:
     """Find the frequent patterns in a file or a topic.
 

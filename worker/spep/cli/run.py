@@ -33,7 +33,9 @@ def run(
     """
     from spep.kafka.admin import ClusterAdmin
     from spep.kafka.clients import Clients
-    from spep.kafka.topics import Topics, dry_run_listing
+    from spep.kafka.dry_run import dry_run_listing
+    from spep.kafka.rekey_choice import choose_route, make_source
+    from spep.kafka.topics import Topics
     from spep.monitoring.logs import start_logging
 
     # Until the worker runs there is nothing to save, so a signal may end it anywhere.
@@ -43,14 +45,12 @@ def run(
         topics, clients = Topics(settings.deployment), Clients(connection)
         clients.check()
         admin = ClusterAdmin(clients)
-        partitions = admin.require(settings.topic[0]).partitions
         if dry_run:
-            specs = topics.specs(partitions, outcomes=settings.outcomes)
-            print(dry_run_listing(admin.missing(specs), topics.acls(settings.topic)))
+            print(dry_run_listing(clients, admin, settings, input_settings))
             return
+        route = choose_route(clients, admin, settings, input_settings)
 
         from spep.kafka.deployment import prepare
-        from spep.kafka.source import TopicSource
         from spep.kafka.worker import Worker
         from spep.monitoring.health import Health
         from spep.monitoring.metrics import Metrics
@@ -58,7 +58,7 @@ def run(
 
         metrics, health = Metrics(topics.name), Health()
         with serving(monitoring, metrics, health):
-            source = TopicSource(clients, admin, settings, input_settings, model)
+            source = make_source(route, clients, admin, settings, input_settings, model)
             _work(Worker(prepare(clients, admin, source, settings, model), metrics, health))
 
 

@@ -33,6 +33,11 @@ _CONSUMER = {
     # The default of a second leaves a fast reader idle each time its queue has been full.
     "fetch.queue.backoff.ms": 10,
 }
+_CLASSIC = {
+    "partition.assignment.strategy": "range",
+    "heartbeat.interval.ms": 1_000,  # A hand-over waits for a heartbeat.
+    "session.timeout.ms": 20_000,
+}
 _PRODUCER = {"enable.idempotence": True, "partitioner": "murmur2_random"}
 
 
@@ -46,8 +51,9 @@ class Clients:
     def group_consumer(self, group: str, defaults: Properties = _NONE) -> Consumer:
         """A consumer that subscribes. Its group rebalances by the classic protocol unless told otherwise."""
         classic = {**defaults, **self._properties}.get("group.protocol", "classic") == "classic"
-        strategy = {"partition.assignment.strategy": "range"} if classic else {}
-        return self._make(Consumer, {**_CONSUMER, **strategy, **defaults, "group.id": group})
+        return self._make(
+            Consumer, {**_CONSUMER, **(_CLASSIC if classic else {}), **defaults, "group.id": group}
+        )
 
     def consumer(self, group: str, defaults: Properties = _NONE) -> Consumer:
         """A consumer to assign partitions to. librdkafka wants a group's name, but joins no group."""

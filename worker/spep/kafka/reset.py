@@ -10,19 +10,24 @@ class Reset:
 
     def __init__(self, admin: ClusterAdmin, topics: Topics) -> None:
         self._admin, self._name = admin, topics.name
-        self._topics = [topic for topic in (topics.events, topics.state) if admin.describe(topic)]
+        self._topics = [
+            topic for topic in (topics.rekey, topics.events, topics.state) if admin.describe(topic)
+        ]
+        self._groups = [topics.name, *([topics.rekey] if topics.rekey in self._topics else [])]
         # Without any sign of spep, the group could be another application's.
         if topics.state not in self._topics and not admin.describe(topics.dead_letters):
             raise InputError(f"There is no deployment called {topics.name}: no topic {topics.state} exists.")
         self._refuse_while_running()
 
     def __str__(self) -> str:
-        return " and ".join([f"the group {self._name}", *(f"the topic {topic}" for topic in self._topics)])
+        groups = [f"the group {group}" for group in self._groups]
+        return " and ".join([*groups, *(f"the topic {topic}" for topic in self._topics)])
 
     def carry_out(self) -> None:
         self._refuse_while_running()
         # The group goes first, as the broker refuses that if a worker has just joined.
-        self._admin.delete_group(self._name)
+        for group in self._groups:
+            self._admin.delete_group(group)
         for topic in self._topics:
             self._admin.delete_topic(topic)
 

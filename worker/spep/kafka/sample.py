@@ -8,7 +8,7 @@ from typing import NamedTuple
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from spep.errors import SpepError
-from spep.kafka.admin import ClusterAdmin
+from spep.kafka.admin import AdminError, ClusterAdmin
 from spep.kafka.clients import Clients
 
 _PATIENCE_SECONDS = 60
@@ -70,6 +70,8 @@ def _sort_out(messages: list[Message], topic: str, stops: dict[int, int]) -> dic
                 stops.pop(number, None)
         elif error.code() == KafkaError._PARTITION_EOF:
             stops.pop(number, None)
+        elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise AdminError(f"Not allowed to read the topic {topic}.", refused=True)
         elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # The group is never used.
             raise SpepError(f"Cannot read the topic {topic}: {error.str()}")
     return runs

@@ -51,6 +51,9 @@ class Source(Protocol):
     def backlog(self) -> int:
         """Input records that have not reached `topic` yet."""
 
+    def take_gaps(self) -> int:
+        """How often input was lost on its way to `topic`, since the last call."""
+
     def tend(self, owned: Collection[int]) -> None:
         """Called on every turn of the loop, with the partitions that this worker owns."""
 
@@ -96,6 +99,9 @@ class TopicSource:
         return self._ends.get(partition, 0)
 
     def backlog(self) -> int:
+        return 0
+
+    def take_gaps(self) -> int:
         return 0
 
     def tend(self, owned: Collection[int]) -> None:

@@ -19,7 +19,7 @@ ATTEMPTS = 4
 UNCOMMITTED = {"isolation.level": "read_uncommitted"}
 
 # The end of a partition is only seen in a fetch that comes back empty.
-_READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.max.bytes": 16 << 20}
+READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.max.bytes": 16 << 20}
 
 Latest = dict[bytes | None, bytes | None]
 
@@ -30,7 +30,7 @@ def read_states(
     """Each partition's stored state, or None, in the order in which they are ready."""
     with (
         closing(clients.consumer(topics.name, UNCOMMITTED)) as prober,
-        closing(clients.consumer(topics.name, _READER)) as reader,
+        closing(clients.consumer(topics.name, READER)) as reader,
     ):
         unread = set(partitions)
         for attempt in range(1, ATTEMPTS + 1):
@@ -38,7 +38,7 @@ def read_states(
                 return
             # A dead worker's open transaction would hide any later snapshot from the committed end.
             ends = offsets_at(prober, topics.state, unread, LATEST, patience)
-            for partition, latest in _read_to(reader, topics.state, ends, patience):
+            for partition, latest in read_to(reader, topics.state, ends, patience):
                 try:
                     stored = assemble(latest)
                 except SnapshotError as error:
@@ -61,7 +61,7 @@ def unreadable(topics: Topics, partition: int, error: SnapshotError) -> Snapshot
     )
 
 
-def _read_to(
+def read_to(
     reader: Consumer, topic: str, ends: dict[int, int], patience: Patience
 ) -> Iterator[tuple[int, Latest]]:
     """The latest value of each key before each partition's end."""

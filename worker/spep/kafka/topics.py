@@ -135,15 +135,3 @@ def check_name(name: str, flag: str) -> None:
         raise InputError(
             f"{flag}: {name!r} is no topic name. Use up to 249 letters, digits, '.', '_' and '-'."
         )
-
-
-def dry_run_listing(missing: Sequence[TopicSpec], acls: Sequence[Acl]) -> str:
-    topics = ["Topics to create, with the broker's default replication:", *(f"  {spec}" for spec in missing)]
-    return "\n".join(
-        [
-            *(topics if missing else ["Every topic exists already."]),
-            "",
-            "ACLs needed, as options of `kafka-acls.sh --add --allow-principal User:NAME`:",
-            *(f"  {acl}" for acl in acls),
-        ]
-    )

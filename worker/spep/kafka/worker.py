@@ -212,6 +212,9 @@ class Worker:
         for number, partition in assignment.partitions.items():
             self._metrics.set(Metric.LAG, self._lag_of(number, partition.committed), number)
             self._lag += self._lag_of(number, partition.offset)
+        if 0 in assignment.owned and 0 not in assignment.partitions and (backlog := self._source.backlog()):
+            self._metrics.set(Metric.LAG, backlog, 0)  # The models wait while history is re-keyed.
+        self._metrics.add(Metric.GAPS, self._source.take_gaps())
         self._metrics.set(Metric.ASSIGNED, len(assignment.owned))
         self._metrics.set(Metric.RESTORING, len(assignment.restoring))
         self._health.waiting_for = self._lookout.waiting_for() or self._waiting_for()
