@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +43,10 @@ class Rate(NamedTuple):
         return (self.events - START_UP_EVENTS) / (self.whole.cpu - self.start_up.cpu)
 
     @property
+    def by_wall(self):
+        return (self.events - START_UP_EVENTS) / (self.whole.wall - self.start_up.wall)
+
+    @property
     def overall(self):
         return self.events / self.whole.cpu
 
@@ -62,10 +66,11 @@ def parser(description, sets=tuple(datasets.HORIZONS), events=1_000_000):
     return arguments
 
 
-def load(folder, name, size):
-    events = datasets.repeated(datasets.load(folder, name), size)
+def load(folder, name, size=None):
+    events = datasets.load(folder, name)
+    events = datasets.repeated(events, size or events.size)
     if not events.keys.lengths().any():
-        return events._replace(keys=Texts.of(["all"] * size))  # Quix keeps no state without a key.
+        return events._replace(keys=Texts.of(["all"] * events.size))  # Quix keeps no state without a key.
     return events
 
 
@@ -95,21 +100,30 @@ class Rig:
         """The input, and its first events alone for measuring start-up."""
         return [self.fill(part, horizon, partitions) for part in (events, events.between(0, START_UP_EVENTS))]
 
-    def spep_command(self, topic, horizon, name, *flags):
-        where = ["--brokers", self.brokers, "--topic", topic, "--name", name]
-        return [sys.executable, "-m", "spep", "run", *where, "--horizon", horizon, *flags]
-
-    def spep(self, source, *flags):
-        flags = ["--publish-history", "--stop-at-end", *flags]
+    def spep(self, source, workers=1):
         name = new_name()
-        cost = measure(self.spep_command(source.topic, source.horizon, name, *flags))
-        self.check_consumed(name, source)
+        command = self._command(source.topic, source.horizon, name, "--publish-history", "--stop-at-end")
+        cost = measure(*[command] * workers)
+        self.check_consumed(name, source.events)
         return cost
 
-    def check_consumed(self, name, source):
-        consumed = sum(position.offset for position in self.admin.group_offsets(name))
-        if consumed < source.events:
-            sys.exit(f"{name} committed only {consumed:,} of {source.events:,} events.")
+    @contextmanager
+    def running_worker(self, topic, horizon, *flags):
+        """A worker that has made its first commit."""
+        name = new_name()
+        with Process(self._command(topic, horizon, name, *flags), name) as worker:
+            while worker.is_running() and not self.admin.group_offsets(name):
+                time.sleep(0.2)
+            yield worker
+
+    def check_consumed(self, group, events):
+        consumed = sum(position.offset for position in self.admin.group_offsets(group))
+        if consumed < events:
+            sys.exit(f"{group} committed only {consumed:,} of {events:,} events.")
+
+    def _command(self, topic, horizon, name, *flags):
+        where = ["--brokers", self.brokers, "--topic", topic, "--name", name]
+        return [sys.executable, "-m", "spep", "run", *where, "--horizon", horizon, *flags]
 
     def bare(self, source):
         return self._peer([sys.executable, _HERE / "bare_loop.py"], source)
@@ -139,31 +153,43 @@ def new_name():
     return f"bench-{uuid.uuid4().hex[:8]}"
 
 
-class Process:
+def print_row(*cells):
+    print("|", " | ".join(cell or "" for cell in cells), "|", flush=True)
+
+
+class Process(AbstractContextManager):
     """A child whose output is shown only if it fails. Leaving `with` kills it, if it still runs."""
 
-    def __init__(self, command):
+    def __init__(self, command, name=None):
         self._output = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        self._began = time.monotonic()
-        self.child = subprocess.Popen(command, stdout=self._output, stderr=self._output)
-
-    def __enter__(self):
-        return self
+        self._child = subprocess.Popen(command, stdout=self._output, stderr=self._output)
+        self.name, self.pid = name, self._child.pid
 
     def __exit__(self, *_):
-        self.child.kill()
-        self.child.wait()
+        self._child.kill()
+        self._child.wait()
         self._output.close()
 
-    def finish(self):
-        _, status, usage = os.wait4(self.child.pid, 0)
-        self.child.returncode = os.waitstatus_to_exitcode(status)
-        if self.child.returncode:
+    def is_running(self):
+        self._child.poll()
+        self._exit_if_failed()
+        return self._child.returncode is None
+
+    def cpu_at_exit(self):
+        _, status, usage = os.wait4(self.pid, 0)
+        self._child.returncode = os.waitstatus_to_exitcode(status)
+        self._exit_if_failed()
+        return usage.ru_utime + usage.ru_stime
+
+    def _exit_if_failed(self):
+        if self._child.returncode:
             self._output.seek(0)
-            sys.exit(f"{self.child.args} failed:\n{self._output.read()[-3000:]}")
-        return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - self._began)
+            sys.exit(f"{self._child.args} failed:\n{self._output.read()[-3000:]}")
 
 
-def measure(command):
-    with Process(command) as process:
-        return process.finish()
+def measure(*commands):
+    """Run these side by side, to their ends."""
+    began = time.monotonic()
+    with ExitStack() as stack:
+        processes = [stack.enter_context(Process(command)) for command in commands]
+        return Cost(sum(process.cpu_at_exit() for process in processes), time.monotonic() - began)

@@ -25,7 +25,7 @@ def main():
             pair = kafka.fill_pair(rig.load(options.data, name, options.events), datasets.HORIZONS[name])
             spep, bare = rig.rate(kafka.spep, pair), rig.rate(kafka.bare, pair)
             quix = options.quix and rig.rate(partial(kafka.quix, python=options.quix), pair)
-            cells = [
+            rig.print_row(
                 name,
                 f"{spep.steady:,.0f}",
                 f"{bare.steady:,.0f}",
@@ -33,8 +33,7 @@ def main():
                 f"{spep.steady / bare.steady:.0%}",
                 quix and f"{spep.steady / quix.steady:.1f}x",
                 quix and f"{spep.overall / quix.overall:.1f}x",
-            ]
-            print("|", " | ".join(cell or "" for cell in cells), "|", flush=True)
+            )
             kafka.admin.delete_topic(pair[0].topic)
 
 

@@ -1,0 +1,34 @@
+"""Re-keys a topic by its field `key` into 6 partitions, with no model reading them.
+
+Usage: stage_alone.py BROKERS TOPIC NAME
+"""
+
+import gc
+import sys
+import time
+
+from spep.kafka.admin import ClusterAdmin
+from spep.kafka.clients import Clients
+from spep.kafka.rekey_source import RekeyedSource
+from spep.settings.connection import ConnectionSettings
+from spep.settings.input import InputSettings
+from spep.settings.model import ModelSettings
+from spep.settings.worker import WorkerSettings
+
+
+def main(brokers, topic, name):
+    clients = Clients(ConnectionSettings(brokers=brokers))
+    settings = WorkerSettings(topic=topic, name=name, stop_at_end=True)
+    reading = InputSettings(key="key"), ModelSettings(horizon="1m")
+    source = RekeyedSource(clients, ClusterAdmin(clients), settings, *reading, models=6)
+    source.open()
+    gc.freeze()  # As `spep run` does.
+    gc.set_threshold(100_000)
+    while source.end(0) is None:
+        source.tend({0})
+        time.sleep(0.05)
+    source.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
