@@ -1,6 +1,7 @@
 """Inspecting a file."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ from spep.api.inspection import Inspection, changed, command_line, describe_stre
 from spep.errors import InputError
 from spep.formats.files import read_table
 from spep.formats.opening import open_table
+from spep.formats.sequences import file_lines, holds_sequences, parse_sequences
 from spep.formats.signs import Signs
 from spep.formats.sources import Source, open_source
 from spep.formats.survey.choices import Choices
@@ -18,12 +20,16 @@ from spep.formats.tables import Rows, Table, find_column
 from spep.settings.input import NONE, InputSettings
 
 _DESCRIBED_EVENTS = 500_000
+_SEQUENCES_AT_ONCE = 10_000
 
 
 def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size: int) -> Inspection:
     """Fields are judged by a sample. Then the whole file is read, as the suggested command will read it."""
+    argument = re.sub("^-(?=.)", "./-", os.fspath(path))
     with open_source(path, given.encoding) as source:
         table, given = _open(source, given)
+        if _are_sequences(source, table, given):
+            return _inspect_sequences(source, argument, given)
         size, sample = _sample(table, sample_size)
         if not size:
             raise InputError(f"{source.name} has no rows of data.")
@@ -40,16 +46,16 @@ def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size
     suggested = _without_defaults(changed(settings)[0]) | {
         "horizon": suggest_horizon(steps) if file.has_times else EVENT_HORIZON
     }
-    name = os.fspath(path)
     return Inspection(
         source=source.name,
         format=table.description,
         size=size,
+        unit="row",
         sampled=len(sample[0].values),
         fields=summarise(sample, choices),
         warnings=choices.warnings + file.warnings + signs.take(at_end=True),
         settings=suggested,
-        command=command_line(["replay", f"./{name}" if name[1:] and name[0] == "-" else name], suggested),
+        command=command_line(["replay", argument], suggested),
         **stream,
     )
 
@@ -65,6 +71,44 @@ def _open(source: Source, given: InputSettings) -> tuple[Table, InputSettings]:
             if first.count(name) != 1:
                 return lines, replace(given, format="text")
     return table, given
+
+
+def _are_sequences(source: Source, table: Table, given: InputSettings) -> bool:
+    """`mine` goes by the file's name, but a table or a log can end in .txt too."""
+    if source.name.lower().endswith((".spmf", ".seq")) or any(" -1 -2" in name for name in table.columns):
+        return True
+    is_log = re.search(rb"\d\d:\d\d", source.head)
+    is_words = len(table.columns) == 1 and table.columns[0].count(" ") > 1
+    return is_words and not is_log and holds_sequences(source, given)
+
+
+def _inspect_sequences(source: Source, argument: str, given: InputSettings) -> Inspection:
+    faults: list[str] = []
+    size, events, names = 0, 0, set()
+    for part in parse_sequences(
+        file_lines(source), _SEQUENCES_AT_ONCE, None, lambda line, fault: faults.append(f"{line}: {fault}")
+    ):
+        size, events = size + part.size, events + len(part.events)
+        names.update(part.names)
+    warnings = ["These are sequences without times, so there is nothing to replay, but they can be mined."]
+    warnings += [f"{len(faults):,} lines are not sequences. Line {faults[0]}."] if faults else []
+    settings = changed(given)[0] | {"top_k": 20}
+    words = ["mine", argument] + ([] if holds_sequences(source, given) else ["--sequences"])
+    return Inspection(
+        source=source.name,
+        format="one sequence a line",
+        size=size,
+        unit="sequence",
+        sampled=size,
+        fields=[],
+        events=events,
+        names=len(names),
+        keys=0,
+        timing=None,
+        warnings=warnings,
+        settings=settings,
+        command=command_line(words, settings),
+    )
 
 
 def _sample(table: Table, size: int) -> tuple[int, list[Field]]:

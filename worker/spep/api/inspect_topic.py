@@ -79,6 +79,7 @@ def inspect_records(
         source=f"Topic {topic}, {counted(len(records), 'partition')}",
         format=formats,
         size=max(total, len(everything)),
+        unit="record",
         sampled=len(everything),
         fields=_with_record_key(fields, record_key, choices),
         warnings=warnings,
@@ -125,8 +126,9 @@ def _choose_time(choices: Choices, messages: list[Message]) -> None:
     delays = stamps - own
     if np.ptp(np.quantile(delays, [0.05, 0.95])) > SECOND and choice.may_be_the_events:
         choices.use_time(choice)
+        delay = length(float(np.median(np.abs(delays))))
         choices.warnings.append(
-            f"The record timestamps look like load times: they are {length(float(np.median(np.abs(delays))))} "
+            f"The record timestamps look like load times: they are {delay} "
             f"from the times in {choice.field.name}, which are used instead."
         )
 

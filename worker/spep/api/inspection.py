@@ -57,12 +57,13 @@ class Timing:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Inspection:
-    """Print it to read it. For a file, `spep.replay(file, **inspection.settings)` does what `command` does."""
+    """Print it to read it. `settings` are those of `command`: `spep.replay(file, **inspection.settings)`."""
 
     source: str
     format: str
     size: int
-    """Rows in the file, or records in the topic."""
+    unit: str
+    """What `size` counts: a row, a record or a sequence."""
     sampled: int
     fields: list[FieldSummary]
     events: int
@@ -78,17 +79,17 @@ class Inspection:
         return asdict(self)
 
     def __repr__(self) -> str:
-        noun = "record" if self.command.startswith("spep run") else "row"
         sample = f", {self.sampled:,} sampled" if self.sampled < self.size else ""
-        lines = [f"{self.source}: {self.format}, {wording.counted(self.size, noun)}{sample}", ""]
-        lines += [*self._field_table(), "", *self._stream_lines(), ""]
+        lines = [f"{self.source}: {self.format}, {wording.counted(self.size, self.unit)}{sample}", ""]
+        lines += [*self._field_table(), ""] if self.fields else []
+        lines += [*self._stream_lines(), ""]
         for warning in self.warnings:
             lines += [*textwrap.wrap(warning, _WIDTH, initial_indent="! ", subsequent_indent="  "), ""]
         return "\n".join(map(plain, [*lines, "Try:", self.command]))
 
     def _field_table(self) -> list[str]:
         kept = sorted(self.fields, key=lambda field: (field.role is None, -field.filled))[:_SHOWN_FIELDS]
-        width = max(len(plain(field.name)) for field in kept) if kept else 0
+        width = max(len(plain(field.name)) for field in kept)
         layout = f"{{:<{min(max(width, 5), 40)}}}  {{:<6}}  {{:<7}}  {{:>8}}  {{:>6}}  {{}}"
         lines = [layout.format("Field", "Use as", "Type", "Distinct", "Filled", "Commonest")]
         for field in filter(kept.__contains__, self.fields):
@@ -99,8 +100,8 @@ class Inspection:
         return [*lines, f"and {wording.counted(more, 'more field')}"] if more else lines
 
     def _stream_lines(self) -> list[str]:
-        keys = wording.counted(self.keys, "key") if self.keys else "no keys"
-        lines = [f"Events    {self.events:,} with {wording.counted(self.names, 'name')} and {keys}"]
+        keys = f" and {wording.counted(self.keys, 'key')}" if self.keys else ""
+        lines = [f"Events    {self.events:,} with {wording.counted(self.names, 'name')}{keys}"]
         if timing := self.timing:
             lines.append(f"Times     {wording.moment(timing.first)} to {wording.moment(timing.last)} UTC")
             if timing.events_per_second:

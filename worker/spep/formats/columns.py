@@ -42,7 +42,7 @@ def events_of(
         time=None if times is None else Template.of("time"),
         needs_key=False,
     )
-    events, causes, _ = extractor.extract(columns.__getitem__, size, {})
+    events, causes, *_ = extractor.extract(columns.__getitem__, size, {})
     for row, cause in causes.items():
         values = ", ".join(shown(column[row]) for column in columns.values())
         raise InputError(f"At position {row:,} ({values}), {cause}.")

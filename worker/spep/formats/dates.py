@@ -37,7 +37,7 @@ def parse_written(text: str, day_first: bool | None) -> datetime:
         if clock is None:
             return datetime(day.year, day.month, day.day)
         hour, minute, second, fraction, half = clock.group("hour", "minute", "second", "fraction", "half")
-        hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+        hours = int(hour) % 12 + 12 * (half in "pP") if half and int(hour) <= 12 else int(hour)
         micros = int(fraction[:6].ljust(6, "0")) if fraction else 0
         return datetime(
             day.year, day.month, day.day, hours, int(minute), int(second or 0), micros, _zone(clock)

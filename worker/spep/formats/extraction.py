@@ -22,6 +22,9 @@ class Extracted(NamedTuple):
     """Their offsets are the places of their records in the batch."""
     causes: Causes
     filtered: int
+    keys: list[str]
+    names: list[str]
+    """As in `events`, but of every record in the batch."""
 
 
 class Extractor:
@@ -45,6 +48,7 @@ class Extractor:
             keys = _render(self._key, fetch, causes, required=self._needs_key)
             key_column = _encode(keys, causes, "the key")
         else:
+            keys = [""] * size
             key_column = Texts(np.zeros(0, np.uint8), np.zeros(size + 1, np.int64))
         name_column = _encode(names, causes, "the event's name")
         if not all(names):
@@ -58,14 +62,14 @@ class Extractor:
             times = np.zeros(size, np.int64)
         events = Events(times, key_column, name_column, np.arange(size))
         if unwanted is None and not causes and not undecoded:
-            return Extracted(events, causes, 0)
+            return Extracted(events, causes, 0, keys, names)
 
         dropped = np.zeros(size, np.bool_) if unwanted is None else unwanted
         # A record that is not wanted need not be complete, but one that was not decoded cannot be judged.
         causes = {row: cause for row, cause in causes.items() if not dropped[row]} | undecoded
         dropped[list(causes)] = True
         events = events.take(np.flatnonzero(~dropped))
-        return Extracted(events, dict(sorted(causes.items())), size - events.size - len(causes))
+        return Extracted(events, dict(sorted(causes.items())), size - events.size - len(causes), keys, names)
 
     def _unwanted(self, fetch: Fetch, names: list[str]) -> NDArray[np.bool_] | None:
         masks = [

@@ -51,7 +51,11 @@ class EventFile:
         return self._store.take(np.arange(min(size, self.size)))
 
     def add(self, extracted: Extracted) -> None:
-        self._store.add(extracted.events)
+        events, keys, names = extracted.events, extracted.keys, extracted.names
+        if events.size < len(names):
+            rows = events.offsets.tolist()
+            keys, names = [keys[row] for row in rows], [names[row] for row in rows]
+        self._store.add(events.times, keys, names)
         self.rejected += len(extracted.causes)
         self.filtered += extracted.filtered
 

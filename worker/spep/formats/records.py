@@ -77,7 +77,7 @@ class RecordReader:
         if self._reads_payload:
             columns = self._payloads.columns(self._framed(messages, payloads, _VALUE_SCHEMA), undecoded)
         times = None if self.settings.time_template else _timestamps(messages, undecoded)
-        events, causes, filtered = self._extractor.extract(
+        events, causes, filtered, _, _ = self._extractor.extract(
             lambda field: columns[field] if field in columns else self._outside_payload(messages, field),
             len(messages),
             undecoded,

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,14 +15,9 @@ from typing import IO
 from spep.errors import InputError
 from spep.formats.values import MAX_RECORD_BYTES
 
-_COMPRESSIONS = {
-    b"\x1f\x8b": "gzip",
-    b"BZh91AY": "bz2",
-    b"\xfd7zXZ": "lzma",
-    b"\x28\xb5\x2f\xfd": "zstandard",
-}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 _HEAD_BYTES = 4096
-_BLOCK_CHARACTERS = 2**17
+_BLOCK_CHARACTERS = 2**16
 
 
 class Source:
@@ -32,7 +28,7 @@ class Source:
         self._size = os.fstat(raw.fileno()).st_size
         start = raw.read(8)
         self.compression = next(
-            (kind for magic, kind in _COMPRESSIONS.items() if start.startswith(magic)), None
+            (kind for magic, kind in _COMPRESSIONS.items() if re.match(magic, start)), None
         )
         with self._reading():
             self.head = self._rewound().read(_HEAD_BYTES)
@@ -50,7 +46,6 @@ class Source:
         except LookupError:
             raise InputError(f"--encoding {encoding!r} is not an encoding such as cp1252.") from None
         try:
-            mark = "\ufeff"
             while True:
                 with self._reading():
                     block = text.read(_BLOCK_CHARACTERS)
@@ -59,17 +54,14 @@ class Source:
                     raise InputError(f"{self.name} has a line longer than {MAX_RECORD_BYTES // 2**20} MiB.")
                 if not block:
                     return
-                yield block.removeprefix(mark) + rest
-                mark = ""
+                # Files that were joined end to end have a byte-order mark each.
+                yield (block + rest).replace("\ufeff", "")
         finally:
             if not self.raw.closed:
                 text.detach()
 
     def _rewound(self) -> IO[bytes]:
         self.raw.seek(0)
-        if self.compression == "zstandard":
-            reader = import_module("zstandard").ZstdDecompressor().stream_reader
-            return io.BufferedReader(reader(self.raw, read_across_frames=True, closefd=False))
         return import_module(self.compression).open(self.raw) if self.compression else self.raw
 
     @contextmanager

@@ -1,6 +1,8 @@
 """Holds a whole file's events compactly, and hands them out in time order."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +20,11 @@ class EventStore:
         self._keys, self._names = _TextColumn(), _TextColumn()
         self.size = 0
 
-    def add(self, events: Events) -> None:
-        self._times += events.times.tobytes()
-        self._keys.add(events.keys)
-        self._names.add(events.names)
-        self.size += events.size
+    def add(self, times: NDArray[np.int64], keys: list[str], names: list[str]) -> None:
+        self._times += times.tobytes()
+        self._keys.add(keys)
+        self._names.add(names)
+        self.size += len(times)
 
     def in_time_order(self, size: int) -> Iterator[Events]:
         times = np.frombuffer(self._times, np.int64)
@@ -42,19 +44,16 @@ class _TextColumn:
 
     def __init__(self) -> None:
         self._numbers, self._data, self._bounds = bytearray(), bytearray(), bytearray(8)
-        self._known: dict[bytes, int] = {}
+        self._known: defaultdict[str, int] = defaultdict(count().__next__)
 
-    def add(self, column: Texts) -> None:
+    def add(self, texts: list[str]) -> None:
         if len(self._known) > _REMEMBERED_TEXTS:
             self._known.clear()
-        texts = column.to_utf8()
-        fresh = [text for text in dict.fromkeys(texts) if text not in self._known]
-        count = len(self._bounds) // 8 - 1
-        self._known.update(zip(fresh, range(count, count + len(fresh)), strict=True))
-        added = Texts.of_utf8(fresh)
-        self._bounds += (added.bounds[1:] + len(self._data)).tobytes()
-        self._data += added.data.tobytes()
+        before = len(self._known)
         self._numbers += np.fromiter(map(self._known.__getitem__, texts), np.int32, len(texts)).tobytes()
+        fresh = Texts.of(list(islice(reversed(self._known), len(self._known) - before))[::-1])
+        self._bounds += (fresh.bounds[1:] + len(self._data)).tobytes()
+        self._data += fresh.data.tobytes()
 
     def take(self, rows: NDArray[np.int64]) -> Texts:
         distinct = Texts(np.frombuffer(self._data, np.uint8), np.frombuffer(self._bounds, np.int64))

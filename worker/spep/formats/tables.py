@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol
 
 from spep.formats.values import Causes
 
 HEADER_SEARCH_ROWS = 100
-BATCH_ROWS = 4096
+BATCH_ROWS = 2048
 
 _LOOKS_LIKE_DATA = re.compile(r"[+-]?[\d.,]+|.*\d[-/.:]\d\d?[-/.:]\d.*")
 
@@ -68,8 +69,7 @@ class Grid:
     def __init__(self, top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> None:
         cells = [tidy(["" if cell is None else str(cell) for cell in row]) for row in top]
         found, self.first_row = _find_header(cells, {folded(name) for name in wanted})
-        self._header = list(top[self.first_row - 1]) if found else None
-        names = cells[self.first_row - 1] if found else []
+        self._header = names = cells[self.first_row - 1] if found else []
         self.width = len(names) or max(map(len, cells), default=0)
         self._places: dict[str, int] = {}
         for place, name in zip_longest(range(self.width), names):
@@ -77,28 +77,46 @@ class Grid:
                 name = f"{name}_{place + 1}" if name else str(place + 1)
             self._places[name] = place
         self.columns = list(self._places)
+        filled = Counter(place for row in cells for place, cell in enumerate(row[: self.width]) if cell)
+        self._fullest = max(filled, key=filled.__getitem__, default=0)
 
-    def rows(self, rows: list[Any], places: Sequence[int]) -> Rows:
+    def rows(self, rows: list[list[Any]], places: Sequence[int]) -> Rows:
         """Leaves out empty rows, and the header where files were joined end to end."""
+
+        def cells(place: int) -> list[Any]:
+            return [row[place] for row in rows]
+
+        if set(map(len, rows)) == {self.width} and (regular := self.regular_rows(cells, places)):
+            return regular
+        kept = [at for at, row in enumerate(rows) if any(map(_is_filled, row)) and not self._is_header(row)]
+        rows, places = [rows[at] for at in kept], [places[at] for at in kept]
         causes: Causes = {}
-        firsts = [row[0] if len(row) == self.width else None for row in rows]
-        if not all(tidy(firsts)) or self._header in rows:
-            kept = [at for at, row in enumerate(rows) if _filled(row) and row != self._header]
-            rows, places = [rows[at] for at in kept], [places[at] for at in kept]
-            for at, row in enumerate(rows):
-                if _filled(row[self.width :]):
-                    causes[at] = f"the row has {len(row)} fields and the header {self.width}"
-                row += [None] * (self.width - len(row))
+        for at, row in enumerate(rows):
+            if _filled(row[self.width :]):
+                causes[at] = f"the row has {len(row)} fields and the header {self.width}"
+            row += [None] * (self.width - len(row))
+        return Rows(places, lambda name: tidy(cells(self._places[name])), causes)
 
-        def column(name: str) -> list[Any]:
-            place = self._places[name]
-            return tidy([row[place] for row in rows])
+    def regular_rows(self, cells: Callable[[int], list[Any]], places: Sequence[int]) -> Rows | None:
+        """For rows of the right width, given by column. None if one may be empty or a header."""
+        column = cache(lambda place: tidy(cells(place)))
+        if "" in column(self._fullest) or (
+            self._header and self._header[self._fullest] in column(self._fullest)
+        ):
+            return None
+        return Rows(places, lambda name: column(self._places[name]), {})
 
-        return Rows(places, column, causes)
+    def _is_header(self, row: list[Any]) -> bool:
+        # A single column's heading could as well be an event's name.
+        return self.width > 1 and len(row) == self.width and tidy(row) == self._header
 
 
 def _filled(row: Sequence[Any]) -> int:
-    return sum(cell is not None and bool(str(cell).strip()) for cell in row)
+    return sum(map(_is_filled, row))
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and bool(str(cell).strip())
 
 
 def _find_header(cells: list[list[str]], wanted: set[str]) -> tuple[bool, int]:

@@ -94,7 +94,10 @@ class TimeReader:
         if kinds == {str}:
             joined = "".join(values)
             if joined.isascii() and joined.encode().isdigit():
-                return self._whole_numbers(np.fromiter(map(int, values), np.int64, len(values)))
+                numbers = np.fromstring(" ".join(values), np.int64, sep=" ")
+                # It skips empty texts, and gives the largest number for any that is larger.
+                is_exact = len(numbers) == len(values) and numbers.max() < np.iinfo(np.int64).max
+                return self._whole_numbers(numbers) if is_exact else None
             if not all(map(_IS_ISO, values)):
                 return None
             values = list(map(datetime.fromisoformat, values))
