@@ -1,10 +1,14 @@
 import base64
 import os
 import socket
+import subprocess
+import sys
 import time
+from itertools import pairwise
 from urllib.parse import parse_qs, urlparse
 
 import pytest
+from confluent_kafka.admin import AclBinding, AclBindingFilter
 
 from spep.errors import InputError, SpepError
 from spep.kafka import clients
@@ -15,7 +19,7 @@ from spep.kafka.sample import sample
 from spep.kafka.topics import TopicSpec
 from spep.settings.connection import ConnectionSettings
 from tests.broker import HOST, reserved_port
-from tests.kafka.secured import PASSWORD, USER, secured_broker, signed_token, token_endpoint
+from tests.kafka.secured import LIMITED_USER, PASSWORD, USER, secured_broker, signed_token, token_endpoint
 
 SIGNER = "aws_msk_iam_sasl_signer.MSKAuthTokenProvider.generate_auth_token"
 
@@ -168,3 +172,66 @@ def test_a_wrong_address_or_protocol(broker, monkeypatch, capfd):
         Clients(ConnectionSettings(brokers=broker.addresses["TLS"]))
     )
     assert str(closed) not in capfd.readouterr().err
+
+
+def spep(broker, *arguments, password=PASSWORD):
+    login = ["--brokers", broker.addresses["LOGIN"], "--tls-ca", broker.folder / "ca.pem"]
+    login += ["--sasl-mechanism", "plain", "--sasl-username", LIMITED_USER]
+    result = subprocess.run(
+        [sys.executable, "-m", "spep", *arguments, *login],
+        env=os.environ | {"SPEP_SASL_PASSWORD": password},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert PASSWORD not in result.stdout + result.stderr
+    return result
+
+
+def grant(admin, options):
+    """Add the ACLs that one line of `--dry-run` names."""
+    resource, name, *rest = options.split()
+    kind = {"--topic": "topic", "--group": "group", "--transactional-id": "transactional_id"}[resource]
+    pattern = "prefixed" if "prefixed" in rest else "literal"
+    operations = [
+        word.replace("Configs", "_configs") for flag, word in pairwise(rest) if flag == "--operation"
+    ]
+    acls = [
+        AclBinding(kind, name, pattern, f"User:{LIMITED_USER}", "*", each, "allow") for each in operations
+    ]
+    for created in admin.create_acls(acls).values():
+        created.result()
+    granted = AclBindingFilter(kind, name, pattern, None, None, "any", "any")
+    while not set(acls) <= set(admin.describe_acls(granted).result()):
+        time.sleep(0.05)
+
+
+def test_a_wrong_password_is_one_line(broker, topic):
+    result = spep(broker, "run", "--topic", topic, "--horizon", "1m", password=PASSWORD + "x")
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert "refused the login" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--models", "1"]], ids=["direct", "rekeyed"])
+def test_the_listed_acls_are_enough_for_a_worker(broker, topic, flags):
+    owner = Clients(ConnectionSettings(brokers=broker.address))
+    ClusterAdmin(owner).ensure([TopicSpec(topic, 2)])
+    producer = owner.producer()
+    for step in range(3000):
+        producer.produce(
+            topic, f'{{"event": "e{step // 4 % 3}"}}', f"k{step % 4}", timestamp=1000 * (step + 1)
+        )
+    producer.flush()
+    run = ["run", "--topic", topic, "--horizon", "1m", "--publish-history", "--stop-at-end", *flags]
+    run += ["--log-level", "debug", "--metrics-port", "0"]
+
+    acls = [line for line in spep(broker, *run, "--dry-run").stdout.splitlines() if "--operation" in line]
+    for line in acls[:-1]:
+        grant(owner.admin(), line)
+    refused = spep(broker, *run)
+    assert refused.returncode == 1 and "--dry-run" in refused.stderr.splitlines()[-1]
+    grant(owner.admin(), acls[-1])
+    allowed = spep(broker, *run)
+    assert allowed.returncode == 0, allowed.stderr
+    assert "authorization" not in allowed.stderr.lower()
+    assert any(sample(owner, f"{topic}.spep.predictions", 10).records.values())
