@@ -113,15 +113,24 @@ def test_a_restored_table_goes_on_identically_and_a_copy_leaves_the_original_alo
         assert table.nodes.tobytes() == twin.nodes.tobytes()
 
 
-def test_a_storm_is_cut_short_and_still_counts_single_events():
-    events = np.random.default_rng(0).integers(0, 20, 100_000)
-    table = PatternTable(1_200_000, 50_000, 5)
+def test_a_storm_is_cut_short_and_keeps_the_guarantee():
+    window, events = 1_200_000, np.random.default_rng(0).integers(0, 20, 100_000)
+    table, text = PatternTable(window, 50_000, 5), "".join(NAMES[event] for event in events)
     table.learn(one_run(np.arange(100_000), events))
     assert table.stormed
-    records = listed(table)
-    for name in range(20):
-        ticks = np.flatnonzero(events == name)
-        assert records[((NAMES[name],),)]["count"] == ticks[-1] - ticks[0] + 1_200_000
+
+    def count(names):
+        """Every window holds the pattern, from its first occurrence's end until its last one's start leaves."""
+        first_end, last_start = -1, len(text)
+        for early, late in zip(names, reversed(names), strict=True):
+            first_end, last_start = text.index(early, first_end + 1), text.rindex(late, 0, last_start)
+        return last_start + window - first_end
+
+    kept = {"".join(r["pattern"]): r["count"] for r in PatternSet.of(table, NAMES).records()}
+    assert len(kept) == 50_000
+    assert all(count(names) == known for names, known in kept.items())
+    absent = (prefix + name for prefix in ["", *kept] if len(prefix) < 5 for name in NAMES[:20])
+    assert max(count(names) for names in absent if names not in kept) <= table.error_bound
 
 
 def test_names_that_never_recur_do_not_push_out_a_real_pattern():

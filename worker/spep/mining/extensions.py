@@ -3,148 +3,214 @@
 Windows are never built. A pattern's minimal occurrences rise in both start and end, so one scan after each
 end, up to the next one's end, finds every minimal occurrence that is one event longer.
 
-Indexes here are unsigned, which spares a test for negative ones on every access.
+These loops are most of spep's work. A scan reads bit masks, so that it steps over repeats, and indexes are
+unsigned, which spares a test for negative ones on every access.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import config
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint64
 from numpy.typing import NDArray
 
-from spep.jit import step
+from spep.jit import kernel, step
 from spep.mining.timeline import Timeline
 from spep.mining.trie import Nodes
-
-OCCURRENCE = np.dtype([("start", "u4"), ("end", "u4")])
-"""The positions of its first event's origin and of its last event."""
 
 TALLY = np.dtype(
     [
         ("gain", "f8"),  # the windows that it is in now and was not before
         ("covered", "f8"),  # how far along the line its occurrences reach
-        ("spans", "i8"),  # the ticks in its new occurrences
-        ("occurrences", "u4"),  # the new ones
-        ("size", "u4"),  # all of them, with those in the context
+        ("spans", "i8"),  # the ticks from start to end in its new occurrences
+        ("sizes", "u8"),  # in the low half the number of its occurrences, in the high half of the new ones
     ]
 )
 
-Occurrences = NDArray[Any]
+SPOT = np.dtype(
+    [
+        ("enter", "f8"),
+        ("leave", "f8"),
+        ("tick", "u4"),  # its low half, which is enough for differences within a window
+        ("code", "u4"),  # the event, doubled, plus 1 if it is fresh
+        ("after", "i4"),
+        ("stop", "i4"),
+    ]
+)
+"""A position of the timeline, packed into half a cache line."""
+
+Occurrences = NDArray[np.uint64]
+"""Each has its start's position in the high half, and its end's in the low half."""
+
+_ONE, _HALF, _LOW = uint64(1), uint64(32), uint64(2**32 - 1)
+_REACH = 63
+
+if config.DISABLE_JIT:
+
+    def _lowest_bit(bits: Any) -> Any:
+        return uint64((int(bits) & -int(bits)).bit_length() - 1)
+
+else:
+    _lowest_bit = trailing_zeros
 
 
 class Extensions(NamedTuple):
-    """Scratch space for one pattern. An extension is known by its last event as a node spells it, so the
-    arrays by extension take `~event` as an index from their end."""
+    """Scratch space. An extension is known by its last event as a node spells it, so the arrays by extension
+    take `~event` as an index from their end."""
 
+    spots: NDArray[Any]
+    previous: NDArray[np.int32]
+    """By position, the one before with the same event."""
+    firsts: NDArray[np.uint64]
+    """By position, a bit for each of the next 63 from there on: set if its event has not come since."""
     found: Occurrences
-    """Of all the extensions together."""
-    found_events: NDArray[np.int32]
+    """Of all one pattern's extensions together."""
+    labels: NDArray[np.uint64]
+    """For each of those, its rank within its extension in the high half, and the extension in the low."""
     touched: NDArray[np.int32]
     """The extensions that occur."""
     tallies: NDArray[Any]
-    seen: NDArray[np.int64]
-    """By extension, the number of the last scan that met it."""
-    cursors: NDArray[np.int64]
-    """By extension, where its next occurrence is filed, or 0 if none is wanted."""
+    shelves: NDArray[np.uint32]
+    """By extension, where its occurrences are to be filed, or 0 if they are not wanted."""
 
 
-def make_extensions(events: int, names: int, event_sets: bool) -> Extensions:
+def make_extensions(line: Timeline, names: int, event_sets: bool) -> Extensions:
+    previous = np.empty(len(line.events), np.int32)
+    firsts = np.zeros(len(line.events) + 1, np.uint64)
+    block = np.empty((len(line.events) + 1) * SPOT.itemsize, np.uint8)
+    spots = block[-block.ctypes.data % SPOT.itemsize :][: len(block) - SPOT.itemsize].view(SPOT)
+    _pack(line, np.zeros(names, np.int32), spots, previous, firsts)
     ways = 2 if event_sets else 1
-    found = ways * events + 1
+    found = ways * len(line.events) + 1
     return Extensions(
-        np.empty(found, OCCURRENCE),
-        np.empty(found, np.int32),
-        np.empty(found, np.int32),
+        spots,
+        previous,
+        firsts,
+        np.empty(found, np.uint64),
+        np.empty(found, np.uint64),
+        np.empty(min(found, ways * names + 1), np.int32),
         np.zeros(ways * names, TALLY),
-        np.zeros(ways * names, np.int64),
-        np.zeros(ways * names, np.int64),
+        np.zeros(ways * names, np.uint32),
     )
 
 
-@step
-def _note(space: Extensions, found: int, event: Any, start: int, end: int, scan: int) -> int:
-    """Keep a scan's first meeting with an event. Writing always and advancing sometimes beats a branch."""
-    slot = uint64(found)
-    space.found[slot]["start"], space.found[slot]["end"], space.found_events[slot] = start, end, event
-    is_first: int = space.seen[event] != scan
-    space.seen[event] = scan
-    return found + is_first
+@kernel
+def _pack(
+    line: Timeline,
+    latest: NDArray[np.int32],
+    spots: NDArray[Any],
+    previous: NDArray[np.int32],
+    firsts: NDArray[np.uint64],
+) -> None:
+    for at in range(len(line.events) - 1, -1, -1):
+        spot, event = spots[at], line.events[at]
+        spot["enter"], spot["leave"], spot["tick"] = (
+            line.enter[at],
+            line.leave[at],
+            line.ticks[at] & 0xFFFFFFFF,
+        )
+        spot["code"], spot["after"], spot["stop"] = 2 * event + line.fresh[at], line.after[at], line.stop[at]
+        repeat, latest[event], previous[at] = latest[event], at, -1
+        firsts[at] = firsts[at + 1] << _ONE | _ONE
+        if repeat:
+            previous[repeat] = at
+            firsts[at] &= ~(uint64(repeat - at < _REACH) << uint64(min(repeat - at, _REACH)))
 
 
 @step
-def find_events(line: Timeline, space: Extensions, scan: int) -> int:
-    """The extensions of the empty pattern. Uses a scan number for each position, from `scan`."""
+def size_of(tally: Any) -> int:
+    return int(np.int64(tally["sizes"] & _LOW))
+
+
+@step
+def new_occurrences(tally: Any) -> int:
+    return int(np.int64(tally["sizes"] >> _HALF))
+
+
+@step
+def find_events(line: Timeline, space: Extensions) -> int:
+    """The extensions of the empty pattern."""
     found = 0
     for at in range(len(line.events)):
-        found = _note(space, found, line.events[at], line.origin[at], at, scan + line.origin[at])
+        if space.previous[at] < line.origin[at]:
+            found = _take(space, found, uint64(line.origin[at]), uint64(at))
     return found
 
 
 @step
-def find_followers(line: Timeline, own: Occurrences, space: Extensions, scan: int) -> tuple[int, int]:
-    """The extensions by a later event, and how many events were read. Uses a scan number an occurrence."""
+def find_followers(own: Occurrences, space: Extensions) -> tuple[int, int]:
+    """The extensions by a later event, and how many events were read."""
     found = read = 0
-    following = line.after[own[0]["end"]]
+    spots = space.spots
+    following = spots[own[0] & _LOW]["after"]
     for number in range(len(own)):
-        start, first = own[uint64(number)]["start"], following
-        following = line.after[own[uint64(number + 1)]["end"]] if number + 1 < len(own) else line.stop[start]
-        stop = min(following, line.stop[start])
-        read += max(0, stop - first)
-        for at in range(uint64(first), uint64(stop)):
-            found = _note(space, found, np.uint32(line.events[at]), start, at, scan + number)
+        start, first = own[uint64(number)] >> _HALF, following
+        stop = spots[start]["stop"]
+        following = spots[own[uint64(number + 1)] & _LOW]["after"] if number + 1 < len(own) else stop
+        size = max(min(following, stop) - first, 0)
+        bits = _firsts(space, first, size)
+        while bits:
+            found = _take(space, found, start, uint64(first) + _lowest_bit(bits))
+            bits &= bits - _ONE
+        for at in range(first + _REACH, first + size, _REACH):
+            bits = _firsts(space, at, first + size - at)
+            while bits:
+                end = uint64(at) + _lowest_bit(bits)
+                bits &= bits - _ONE
+                if space.previous[end] < first:
+                    found = _take(space, found, start, end)
+        read += size
     return found, read
 
 
 @step
-def add_up(line: Timeline, space: Extensions, found: int) -> int:
-    """Tally what was found, and return how many extensions occur."""
-    touched = 0
-    for number in range(uint64(found)):
-        touched = _tally(line, space, number, line.fresh[space.found[number]["end"]], touched)
-    return touched
+def _firsts(space: Extensions, at: int, size: int) -> Any:
+    return space.firsts[uint64(at)] & ((_ONE << uint64(min(size, _REACH))) - _ONE)
 
 
 @step
-def _tally(line: Timeline, space: Extensions, number: Any, is_new: Any, touched: int) -> int:
-    start, end = space.found[number]["start"], space.found[number]["end"]
-    tally = space.tallies[space.found_events[number]]
-    space.touched[uint64(touched)] = space.found_events[number]
-    is_first: int = tally["size"] == 0
-    enter, leave = line.enter[end], line.leave[start]
-    tally["gain"] += is_new * max(0.0, leave - max(enter, tally["covered"]))
+def _take(space: Extensions, found: int, start: Any, end: Any) -> int:
+    code = space.spots[end]["code"]
+    return _tally(space, found, start, end, uint64(code >> 1), code & 1 != 0)
+
+
+@step
+def _tally(space: Extensions, found: int, first: Any, last: Any, extension: Any, is_new: Any) -> int:
+    start, end, number = space.spots[first], space.spots[last], uint64(found)
+    space.found[number] = first << _HALF | last
+    tally, leave = space.tallies[extension], start["leave"]
+    space.labels[number] = tally["sizes"] << _HALF | extension
+    tally["gain"] += is_new * max(0.0, leave - max(end["enter"], tally["covered"]))
     tally["covered"] = leave
-    tally["spans"] += is_new * (line.ticks[end] - line.ticks[start] + 1)
-    tally["occurrences"] += is_new
-    tally["size"] += 1
-    return touched + is_first
+    tally["spans"] += is_new * np.uint32(end["tick"] - start["tick"])
+    tally["sizes"] += (uint64(is_new) << _HALF) + _ONE
+    return found + 1
 
 
 @step
 def add_joiners(
-    line: Timeline,
-    own: Occurrences,
-    space: Extensions,
-    scan: int,
-    rows: Nodes,
-    row: int,
-    found: int,
-    touched: int,
-) -> tuple[int, int]:
+    line: Timeline, own: Occurrences, space: Extensions, rows: Nodes, row: int, found: int
+) -> int:
     """Find and tally the extensions that add an event to the last step.
 
-    Any later tick that holds the whole step can serve, not only the one where an occurrence ends.
+    Any later tick that holds the whole step can serve, not only the one where an occurrence ends. An event
+    at several of them gives one minimal occurrence, which `shelves` remembers for the while.
     """
     for number in range(len(own)):
-        start, first = own[number]["start"], np.int64(own[number]["end"])
-        stop = min(line.stop[start], own[number + 1]["end"]) if number + 1 < len(own) else line.stop[start]
-        for last in range(first, stop):
+        start, first, before = own[number] >> _HALF, np.int64(own[number] & _LOW), found
+        following = np.int64(own[number + 1] & _LOW) if number + 1 < len(own) else len(line.events)
+        for last in range(first, min(line.stop[start], following)):
             if line.events[last] == line.events[first] and last + 1 < line.after[last]:
                 is_held, is_new = _holds_last_step(line, last, rows, row)
                 for at in range(last + 1, line.after[last] if is_held else 0):
-                    if _note(space, found, ~line.events[at], start, at, scan + number) > found:
-                        touched = _tally(line, space, found, is_new or line.fresh[at], touched)
-                        found += 1
-    return found, touched
+                    extension = uint64(len(space.tallies) + ~line.events[at])
+                    if not space.shelves[extension]:
+                        space.shelves[extension] = 1
+                        found = _tally(space, found, start, uint64(at), extension, is_new or line.fresh[at])
+        for joiner in range(before, found):
+            space.shelves[space.labels[joiner] & _LOW] = 0
+    return found
 
 
 @step
@@ -162,22 +228,36 @@ def _holds_last_step(line: Timeline, last: int, rows: Nodes, row: int) -> tuple[
 
 
 @step
+def list_touched(space: Extensions, found: int) -> int:
+    """Return how many extensions occur."""
+    touched = 0
+    if len(space.tallies) < found:
+        for extension in range(uint64(len(space.tallies))):
+            space.touched[uint64(touched)] = extension
+            touched += space.tallies[extension]["sizes"] != 0
+    else:
+        for number in range(uint64(found)):
+            space.touched[uint64(touched)] = space.labels[number]
+            touched += space.labels[number] <= _LOW
+    return touched
+
+
+@step
 def file_occurrences(space: Extensions, found: int, store: Occurrences) -> None:
-    """Sort what was found by extension, into the places that the cursors name. `store[0]` takes the rest."""
+    """Sort what was found onto the shelves. `store[0]` takes what is not wanted."""
     for number in range(uint64(found)):
-        event = space.found_events[number]
-        cursor = space.cursors[event]
-        store[uint64(cursor)] = space.found[number]
-        space.cursors[event] = cursor + (cursor != 0)
+        label = space.labels[number]
+        shelf = uint64(space.shelves[label & _LOW])
+        store[shelf + (label >> _HALF) * uint64(shelf != 0)] = space.found[number]
 
 
 @step
 def clear(space: Extensions, touched: int) -> None:
-    for number in range(touched):
-        event = space.touched[number]
-        tally = space.tallies[event]
+    for number in range(uint64(touched)):
+        extension = np.uint32(space.touched[number])
+        tally = space.tallies[extension]
         tally["gain"] = tally["covered"] = 0.0
-        tally["spans"] = tally["occurrences"] = tally["size"] = space.cursors[event] = 0
+        tally["spans"] = tally["sizes"] = space.shelves[extension] = 0
 
 
 @step
@@ -185,7 +265,7 @@ def windows_with(line: Timeline, own: Occurrences) -> float:
     """The windows that hold the pattern, in context or not: all that an extension could gain."""
     total = covered = 0.0
     for number in range(len(own)):
-        enter, leave = line.enter[own[number]["end"]], line.leave[own[number]["start"]]
+        enter, leave = line.enter[own[number] & _LOW], line.leave[own[number] >> _HALF]
         total += max(0.0, leave - max(enter, covered))
         covered = leave
     return total

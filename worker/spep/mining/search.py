@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.jit import kernel
-from spep.mining.extensions import OCCURRENCE, make_extensions
+from spep.mining.extensions import make_extensions
 from spep.mining.timeline import Timeline, sorted_within_ticks
-from spep.mining.trie import ROOT, Nodes, arrange, copy_rows, lengths
+from spep.mining.trie import NODE, ROOT, Nodes, arrange, copy_rows, lengths
 from spep.mining.walk import MARK, STATUS, VISIT, Walk, advance
 
 
@@ -37,20 +37,33 @@ class Search:
         self._line, self._capacity = sorted_within_ticks(line) if has_ties else line, capacity
         names = max(line.events.max(initial=0), np.abs(nodes["event"]).max()) + 1
         self._max_rows = max_rows
-        self._space = make_extensions(len(line.events), int(names), event_sets)
+        self._space = make_extensions(self._line, int(names), event_sets)
         self._most_children = min(len(self._space.tallies), len(self._space.found))
+        # Memory that is never touched costs nothing, and growing does.
+        room = len(nodes) + 4 * min(capacity, 100_000)
         self._walk = Walk(
-            nodes, np.zeros(0, MARK), np.zeros(0, VISIT), np.zeros(0, OCCURRENCE), np.zeros(1, STATUS)
+            np.empty(room, NODE),
+            np.empty(room, MARK),
+            np.empty(room, VISIT),
+            np.empty(0, np.uint64),
+            np.zeros(1, STATUS),
         )
+        copy_rows(nodes, self._walk.rows)
         self._status = status = self._walk.status[0]
         status["rows"] = status["residents"] = len(nodes)
-        status["cut"], status["budget"], status["max_length"], status["scans"] = above, budget, max_length, 1
+        status["cut"], status["budget"], status["max_length"], status["names"] = (
+            above,
+            budget,
+            max_length,
+            names,
+        )
         status["event_sets"] = has_ties
-        self._make_room()
         self._walk.rows[ROOT]["count"] += windows
         marks = self._walk.marks[: len(nodes)]
+        marks.view(np.uint8)[:] = 0
         marks["gain"][ROOT], marks["length"], marks["wanted"] = windows, lengths(nodes), True
 
+        self._raise_cut()
         self._walk_from_root()
         if self.is_whole and _want_newcomers(self._walk):
             status["descend_to"] = max_length
@@ -95,7 +108,6 @@ class Search:
     def _walk_from_root(self) -> None:
         self._walk.visits[0] = (ROOT, 1, 1)
         self._status["visits"] = 1
-        self._raise_cut()
         while self._status["visits"] and self._status["rows"] <= self._max_rows:
             self._make_room()
             advance(self._walk, self._line, self._space)
@@ -111,19 +123,19 @@ class Search:
         walk, status = self._walk, self._status
         status["pause_at"] = status["rows"] + max(status["rows"] // 4, 1000)
         rows = status["pause_at"] + self._most_children
-        stored = walk.visits[status["visits"] - 1]["stop"] if status["visits"] else 0
+        stored = walk.visits[status["visits"] - 1]["stop"]
         self._walk = walk._replace(
             rows=_at_least(walk.rows, rows),
             marks=_at_least(walk.marks, rows),
             visits=_at_least(walk.visits, status["visits"] + rows),
-            store=_at_least(walk.store, stored + 2 * len(self._space.found)),
+            store=_at_least(walk.store, stored + 3 * len(self._space.found)),
         )
 
 
 def _at_least(array: NDArray[Any], size: int) -> NDArray[Any]:
     if len(array) >= size:
         return array
-    larger = np.zeros(2 * size, array.dtype)
+    larger = np.empty(2 * size, array.dtype)
     copy_rows(array, larger)
     return larger
 

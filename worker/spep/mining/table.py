@@ -11,9 +11,9 @@ from spep.mining.search import Search
 from spep.mining.timeline import fading, sliding
 from spep.mining.trie import NODE, ROOT, empty_trie, round_up
 
-_WORK_PER_EVENT = 10_000
+_WORK_PER_EVENT = 4_000
 _WORK_PER_PATTERN = 1_000
-"""A batch's budget, in events read, is the sum of these two allowances."""
+"""A batch's budget is the sum of these two allowances. Real streams need a few hundred an event."""
 
 _FADED_OUT = 1e-6
 """A pattern with less than this much of a window left is dropped, even if there is room."""

@@ -10,11 +10,13 @@ from spep.mining.extensions import (
     Extensions,
     Occurrences,
     add_joiners,
-    add_up,
     clear,
     file_occurrences,
     find_events,
     find_followers,
+    list_touched,
+    new_occurrences,
+    size_of,
     windows_with,
 )
 from spep.mining.timeline import Timeline
@@ -44,17 +46,17 @@ STATUS = np.dtype(
         ("rows", "i8"),
         ("pause_at", "i8"),  # rows
         ("visits", "i8"),
-        ("scans", "i8"),
         ("work", "i8"),
         ("max_length", "i8"),
         ("descend_to", "i8"),  # longer newcomers wait for a later walk
+        ("names", "i8"),
         ("event_sets", "i8"),
         ("stormed", "i8"),
     ]
 )
 
 _WORK_PER_ROW = 30
-"""What a row costs, in events read."""
+"""A unit of work takes about 2 ns."""
 
 
 class Walk(NamedTuple):
@@ -78,19 +80,16 @@ def advance(walk: Walk, line: Timeline, space: Extensions) -> None:
         status["visits"] -= 1
         own = walk.store[first : visit["stop"]]
         if row == ROOT:
-            found = read = find_events(line, space, status["scans"])
-            status["scans"] += len(line.events)
+            found = read = find_events(line, space)
         elif _is_worth_extending(walk, line, row, own):
-            found, read = find_followers(line, own, space, status["scans"])
-            status["scans"] += len(own)
+            found, read = find_followers(own, space)
         else:
             continue
-        status["work"] += read + len(own) + found + _WORK_PER_ROW
-        touched = add_up(line, space, found)
+        status["work"] += read // 4 + 2 * found + len(own) + _WORK_PER_ROW
         if status["event_sets"] and row != ROOT:
-            found, touched = add_joiners(line, own, space, status["scans"], walk.rows, row, found, touched)
-            status["scans"] += len(own)
+            found = add_joiners(line, own, space, walk.rows, row, found)
             status["work"] += read
+        touched = list_touched(space, found)
         if not walk.marks[row]["extended"]:
             _extend(walk, space, row, touched)
         if walk.marks[row]["length"] + 1 < status["max_length"] and _plan_visits(walk, space, row, first):
@@ -122,9 +121,11 @@ def _extend(walk: Walk, space: Extensions, row: int, touched: int) -> None:
     mark["extended"], mark["first_new"] = True, status["rows"]
     best_dropped = 0.0
     for number in range(touched):
-        tally = space.tallies[space.touched[number]]
+        extension = np.uint32(space.touched[number])
+        tally = space.tallies[extension]
         if floor + tally["gain"] > status["cut"] and tally["gain"] > 0:
-            _count(walk, _add_row(walk, row, space.touched[number], floor), tally, mark["gain"])
+            event = space.touched[number] - (0 if extension < status["names"] else len(space.tallies))
+            _count(walk, _add_row(walk, row, event, floor), tally, mark["gain"])
         best_dropped = max(best_dropped, tally["gain"])
     node["floor"] = floor + best_dropped
     mark["new_children"] = status["rows"] - mark["first_new"]
@@ -136,20 +137,23 @@ def _count(walk: Walk, row: int, tally: Any, parents_gain: float) -> None:
     node = walk.rows[row]
     node["count"] += tally["gain"]
     node["chances"] += parents_gain
-    if tally["occurrences"]:
-        node["occurrences"] += tally["occurrences"]
-        node["mean_span"] += (tally["spans"] - tally["occurrences"] * node["mean_span"]) / node["occurrences"]
+    new = new_occurrences(tally)
+    node["occurrences"] += new
+    node["mean_span"] += (tally["spans"] + new * (1.0 - node["mean_span"])) / max(node["occurrences"], 1.0)
     walk.marks[row]["gain"], tally["gain"] = tally["gain"], 0.0
 
 
 @step
-def _add_row(walk: Walk, parent: int, event: int, floor: float) -> int:
+def _add_row(walk: Walk, parent: int, event: Any, floor: float) -> int:
     status = walk.status[0]
     row: int = status["rows"]
     status["rows"] += 1
     status["work"] += _WORK_PER_ROW
     node, mark = walk.rows[row], walk.marks[row]
     node["parent"], node["event"], node["error"], node["floor"] = parent, event, floor, floor
+    node["count"] = node["occurrences"] = node["mean_span"] = node["chances"] = node["credit"] = 0
+    node["first_child"] = node["children"] = mark["first_new"] = mark["new_children"] = 0
+    mark["unknown"], mark["extended"] = 0.0, False
     mark["length"] = walk.marks[parent]["length"] + 1
     mark["wanted"] = mark["length"] <= status["descend_to"]
     return row
@@ -164,11 +168,11 @@ def _plan_visits(walk: Walk, space: Extensions, row: int, free: int) -> bool:
         is_new = number >= node["children"]
         child = mark["first_new"] + number - node["children"] if is_new else node["first_child"] + number
         event = walk.rows[child]["event"]
-        if walk.marks[child]["wanted"] and space.tallies[event]["size"]:
+        if walk.marks[child]["wanted"] and size_of(space.tallies[event]):
             visit = walk.visits[status["visits"]]
             status["visits"] += 1
-            visit["row"], visit["first"], space.cursors[event] = child, free, free
-            free += space.tallies[event]["size"]
+            visit["row"], visit["first"], space.shelves[event] = child, free, free
+            free += size_of(space.tallies[event])
             visit["stop"] = free
     is_any: bool = status["visits"] > before
     return is_any
