@@ -1,4 +1,5 @@
 import json
+import logging
 from dataclasses import asdict
 
 import pytest
@@ -108,3 +109,15 @@ def test_bad_settings_are_refused_before_connecting(settings, message):
     with reserved_port() as closed, pytest.raises(InputError, match=message) as caught:
         Clients(ConnectionSettings(**{"brokers": f"{HOST}:{closed}"} | settings)).admin()
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_broker_that_is_away_is_one_warning_and_not_a_flood(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("spep.librdkafka").filters[0], "_quiet_until", 0)
+    with reserved_port() as closed:
+        clients = Clients(ConnectionSettings(brokers=f"{HOST}:{closed}"))
+        producers = [clients.producer({"session.timeout.ms": 9000}) for _ in range(5)]
+        for producer in producers:
+            producer.poll(0.2)
+    assert [(record.levelname, record.getMessage().split()[0]) for record in caplog.records] == [
+        ("WARNING", "FAIL")
+    ]

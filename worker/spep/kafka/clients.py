@@ -18,10 +18,27 @@ Client = TypeVar("Client")
 Properties = Mapping[str, Any]
 
 CHECK_SECONDS = 10
+_QUIET_SECONDS = 10
+
+
+class _LibraryNoise(logging.Filter):
+    _quiet_until = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        facility = record.getMessage().partition(" ")[0]
+        if facility == "FAIL":
+            # Every client reports every attempt to reach a broker that is away.
+            if time.monotonic() < self._quiet_until:
+                return False
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            record.levelno = min(record.levelno, logging.WARNING)
+            record.levelname = logging.getLevelName(record.levelno)
+        # One -X goes to every client, and librdkafka warns of each property that is for the other kind.
+        return facility != "CONFWARN"
+
 
 _library_log = logging.getLogger("spep.librdkafka")
-# One -X goes to every client, and librdkafka warns of each property that is for the other kind.
-_library_log.addFilter(lambda record: not record.getMessage().startswith("CONFWARN"))
+_library_log.addFilter(_LibraryNoise())
 
 _NONE: Properties = {}
 _COMMON = {"client.id": "spep", "allow.auto.create.topics": False, "logger": _library_log}
