@@ -1,11 +1,23 @@
 """Learn which events follow which, and predict what comes next."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from spep.errors import InputError, SpepError
+
+if TYPE_CHECKING:
+    from spep.api.inspect import inspect
+    from spep.api.mine import mine
+    from spep.api.predictor import Predictor
+    from spep.api.replay import replay
+    from spep.monitoring.published import Prediction
+
+__all__ = ["InputError", "Prediction", "Predictor", "SpepError", "inspect", "mine", "replay"]
 
 # Lazy, so that `spep --help` does not wait for Numba.
 _EXPORTS = {
     "Predictor": "spep.api.predictor",
+    "Prediction": "spep.monitoring.published",
     "replay": "spep.api.replay",
     "mine": "spep.api.mine",
     "inspect": "spep.api.inspect",

@@ -3,14 +3,14 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,12 +60,29 @@ def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
         yield
 
 
+class _ReadOnlyLocator(InTreeCacheLocator):  # type: ignore[misc]
+    """Numba refuses a cache that it cannot write to, such as the one inside a container image."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Storage(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (*CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)
+
+
 class _CacheWithImports(FunctionCache):  # type: ignore[misc]
     """Numba looks only at a kernel's own file, so it would keep stale code when an imported step changes."""
+
+    _impl_class = _Storage
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = _digest_with_imports(Path(function.__code__.co_filename))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # read-only or full: the kernel works all the same
+            super().save_overload(signature, compiled)
 
 
 @cache

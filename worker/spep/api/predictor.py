@@ -1,0 +1,140 @@
+"""`spep.Predictor`: the model, for a notebook or a program of your own."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, Concatenate, ParamSpec
+
+import msgspec
+import numpy as np
+
+from spep.errors import InputError
+from spep.events import MAX_TEXT_BYTES, Events, Texts
+from spep.formats.columns import events_of, time_of, utf8_of
+from spep.model.model import Model
+from spep.model.observe import WITH_PREDICTIONS, as_compiled
+from spep.monitoring.published import Prediction
+from spep.settings.model import ModelSettings
+
+Settings = ParamSpec("Settings")
+
+_CHUNK = 16_384
+_decoder = msgspec.json.Decoder(Prediction)
+
+
+def _takes_settings_of(
+    _: Callable[Settings, Any],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Settings], None]]:
+    """Shows type checkers every setting, without declaring any twice."""
+    return lambda method: method
+
+
+class Predictor:
+    """Learns from events as they come, and says what each key will do next.
+
+    Its settings are the flags of `spep replay`, with underscores. One thread at a time may use it.
+
+    >>> predictor = Predictor(horizon="1events")
+    >>> _ = predictor.observe_many(["low-flow", "vibration", "overheat"] * 1000)
+    >>> [prediction.event for prediction in predictor.observe("low-flow")]
+    ['vibration']
+    """
+
+    @_takes_settings_of(ModelSettings)
+    def __init__(self, **settings: Any) -> None:
+        self._adopt(Model(ModelSettings(**settings)))
+
+    def observe(self, event: Any, time: Any = None, key: Any = None) -> list[Prediction]:
+        """Take one event, and return the predictions that it opens.
+
+        `time` is a datetime, an ISO 8601 text or an epoch number. Only the event clock can do without it.
+        """
+        name = utf8_of(event)
+        if not name:
+            raise InputError("An event needs a name.")
+        self._require_times(time)
+        self._one.set(name, utf8_of(key), 0 if time is None else time_of(time), self._offset)
+        self._offset += 1
+        output = self._model.observe_prepared(self._one.events, WITH_PREDICTIONS)
+        return list(map(_decoder.decode, output.predictions.values))
+
+    def observe_many(self, events: Any, times: Any = None, keys: Any = None) -> list[Prediction]:
+        """Take columns (lists, or NumPy, pandas or Arrow arrays) in the order given, as `observe` would."""
+        columns, predictions = self._columns(events, times, keys), []
+        for start in range(0, columns.size, _CHUNK):
+            output = self._model.observe(columns.between(start, start + _CHUNK))
+            predictions += _decoder.decode_lines(b"\n".join(output.predictions.values))
+        return predictions
+
+    def learn(self, events: Any, times: Any = None, keys: Any = None) -> None:
+        """As `observe_many`, but faster, for history whose predictions you do not need to see."""
+        self._model.observe(self._columns(events, times, keys), predictions=False)
+
+    def open_predictions(self) -> list[Prediction]:
+        """Those that may still come true."""
+        return list(map(_decoder.decode, self._model.open_predictions().values))
+
+    def scores(self) -> dict[str, Any]:
+        """The figures of `spep replay --json`, so far."""
+        return self._model.tally(whole=True).scores()
+
+    def patterns(self) -> list[dict[str, Any]]:
+        """The whole table, by falling count."""
+        return list(self._model.patterns().records())
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self._model.settings
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything, open predictions included. An earlier file is replaced only by a whole one."""
+        data = self._model.to_bytes()
+        with NamedTemporaryFile(dir=Path(path).parent, prefix=Path(path).name, delete=False) as file:
+            file.write(data)
+        os.replace(file.name, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Predictor":
+        predictor = cls.__new__(cls)
+        predictor.__setstate__(Path(path).read_bytes())
+        return predictor
+
+    def __getstate__(self) -> bytes:
+        return self._model.to_bytes()
+
+    def __setstate__(self, data: bytes) -> None:
+        self._adopt(Model.from_bytes(data))
+
+    def _adopt(self, model: Model) -> None:
+        scores = model.tally().scores(per_event=False)
+        self._model, self._one, self._offset = model, _OneEvent(), scores["events"] + scores["duplicates"]
+
+    def _require_times(self, times: Any) -> None:
+        if times is None and not self.settings.clock.in_events:
+            raise InputError(
+                f"A horizon of {self.settings.horizon} needs times. Without them, try '5events'."
+            )
+
+    def _columns(self, events: Any, times: Any, keys: Any) -> Events:
+        self._require_times(times)
+        columns = events_of(events, times, keys, first_offset=self._offset)
+        self._offset += columns.size
+        return columns
+
+
+class _OneEvent:
+    """Columns of length one that are filled again and again: making arrays costs more than predicting."""
+
+    def __init__(self) -> None:
+        self._name, self._key = bytearray(MAX_TEXT_BYTES), bytearray(MAX_TEXT_BYTES)
+        numbers = np.zeros(6, np.int64)
+        self._numbers = numbers.data
+        keys, names = (np.frombuffer(text, np.uint8) for text in (self._key, self._name))
+        columns = Events(numbers[0:1], Texts(keys, numbers[1:3]), Texts(names, numbers[3:5]), numbers[5:6])
+        self.events = as_compiled(columns)
+
+    def set(self, name: bytes, key: bytes, time: int, offset: int) -> None:
+        self._name[: len(name)], self._key[: len(key)] = name, key
+        numbers = self._numbers
+        numbers[0], numbers[2], numbers[4], numbers[5] = time, len(key), len(name), offset

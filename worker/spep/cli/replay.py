@@ -1,0 +1,125 @@
+import sys
+from contextlib import ExitStack
+from itertools import combinations
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from spep.errors import InputError
+from spep.settings.input import InputSettings
+from spep.settings.model import ModelSettings
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_REPORT_MARKS = 100
+
+
+def replay(
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    model: Annotated[ModelSettings, Parameter(name="*", group="Model")],
+    input_settings: Annotated[InputSettings, Parameter(name="*", group="Input")] = InputSettings(),
+    json: bool = False,
+    predictions: Path | None = None,
+    outcomes: Path | None = None,
+    patterns: Path | None = None,
+    report: Path | None = None,
+    partitions: int = 1,
+) -> None:
+    """Learn from a file, and say how well spep would have predicted it.
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, JSON Lines, xlsx or Parquet, gzipped or not, or - for standard input.
+    json
+        Print the scores as one JSON object.
+    predictions
+        Write every prediction to this file, as JSON Lines.
+    outcomes
+        Write whether each was a hit or a miss to this file.
+    patterns
+        Write the pattern table to this file.
+    report
+        Write a self-contained HTML page to this file.
+    partitions
+        Split the keys over this many models, as a topic with so many partitions would.
+    """
+    _refuse_overwriting(Path(file), predictions, outcomes, patterns, report)
+
+    import msgspec
+
+    from spep.api.replay import CHUNK, Player
+    from spep.formats.files import read_file
+    from spep.jit import announcing_compilation
+
+    player = Player(model, partitions)
+    with ExitStack() as stack:
+        bar = stack.enter_context(_progress_bar())
+        stack.enter_context(announcing_compilation(lambda notice: print(notice, file=sys.stderr)))
+        task = bar.add_task("Reading", total=1)
+        source = read_file(
+            file,
+            input_settings,
+            needs_time=not model.clock.in_events,
+            progress=lambda share: bar.update(task, completed=share),
+        )
+        # Opened only now, so that a file that cannot be read costs no earlier results.
+        prediction_file, outcome_file, pattern_file, report_file = (
+            stack.enter_context(path.open("wb")) if path else None
+            for path in (predictions, outcomes, patterns, report)
+        )
+        if report:
+            from spep.monitoring.report import Report
+
+            page = Report(model)
+        bar.reset(task, description="Replaying", total=source.size)
+        for played in player.play(
+            source,
+            predictions=bool(predictions or report),
+            outcomes=bool(outcomes or report),
+            chunk=min(max(source.size // _REPORT_MARKS, 50), CHUNK) if report else CHUNK,
+        ):
+            _write_lines(prediction_file, played.predictions)
+            _write_lines(outcome_file, played.outcomes)
+            if report:
+                page.add(*played)
+                page.mark(player.running_scores())
+            bar.advance(task, played.events.size if played.events else 0)
+        scores = player.scores()
+        if pattern_file:
+            pattern_file.write(msgspec.json.Encoder().encode_lines(player.patterns().records()))
+        if report_file:
+            report_file.write(page.page(Path(file).name, scores).encode())
+
+    if json:
+        from spep.monitoring.terminal import plain
+
+        for warning in scores["warnings"]:
+            print(f"spep: {plain(warning)}", file=sys.stderr)
+        sys.stdout.buffer.write(msgspec.json.encode(scores) + b"\n")
+    else:
+        from spep.monitoring.verdict import print_verdict
+
+        print_verdict(scores, model)
+
+
+def _refuse_overwriting(*paths: Path | None) -> None:
+    for one, other in combinations(filter(None, paths), 2):
+        if one.resolve() == other.resolve() and (one.is_file() or not one.exists()):
+            raise InputError(f"{other} is named twice. The input and each output need a file of their own.")
+
+
+def _progress_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
+def _write_lines(file: IO[bytes] | None, lines: list[bytes]) -> None:
+    if file and lines:
+        file.write(b"\n".join(lines) + b"\n")
