@@ -84,8 +84,9 @@ def from_arrow(array: Any) -> list[Any]:
         return list(array.to_pylist())
     # As numbers: far faster than datetime objects, and nanoseconds would need pandas.
     in_a_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
-    numbers = array.cast(pyarrow.int64()).to_pylist()
-    times = [None if number is None else number * 1000 // in_a_second for number in numbers]
+    times = array.cast(pyarrow.int64()).to_pylist()
+    if in_a_second != 1000:
+        times = [None if time is None else time * 1000 // in_a_second for time in times]
     if array.type.tz:
         return [None if time is None else EpochMilliseconds(time) for time in times]
     return list(np.array(times, "datetime64[ms]").tolist())

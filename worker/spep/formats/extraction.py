@@ -107,6 +107,9 @@ def _texts(values: list[Any], causes: Causes, field: str, *, required: bool) -> 
         return values
     if kinds == {int}:
         return list(map(str, values))
+    if kinds == {bytes}:
+        texts = {value: as_text(value) for value in set(values)}
+        return list(map(texts.__getitem__, values))
     if not required:
         values = ["" if is_missing(value) else value for value in values]
     return convert_each(as_text, values, causes, f"field {field!r}", "")

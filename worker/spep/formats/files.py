@@ -117,6 +117,7 @@ class _Reading:
         self._extractor = Extractor(settings, key=key, time=self.time, needs_key=False)
         self._file.has_times = self.time is not None
         self._unseen = set(flags)
+        self._without_key = 0
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._first: tuple[int, str] | None = None
@@ -130,6 +131,7 @@ class _Reading:
 
     def add(self, rows: Rows, extracted: Extracted) -> None:
         self._file.add(extracted)
+        self._without_key += int(np.count_nonzero(extracted.events.keys.lengths() == 0))
         self._unseen = {field for field in self._unseen if _is_blank(rows.column(self.columns[field]))}
         times = self.times(rows) if extracted.causes else []
         for row, cause in extracted.causes.items():
@@ -174,6 +176,10 @@ class _Reading:
                 f"{n:,} where {cause}, first at {self._examples[cause]}" for cause, n in self._causes.items()
             ]
             file.warnings.append(f"Rejected {file.rejected:,} of the rows: " + "; ".join(lines) + ".")
+        if 0 < self._without_key < file.size:
+            file.warnings.append(
+                f"The key is empty in {self._without_key:,} of the rows. They form one stream."
+            )
         if keyless and set(self._table.columns) - set(self.columns.values()) - {"key"}:
             file.warnings.append(
                 "There is no column 'key', so all events form one stream. If they come from several devices, "

@@ -45,7 +45,7 @@ class PayloadDecoder:
         if payloads and self._format != "text":
             kind = self.kind_of(payloads[0])
             skip = self._prefix_bytes(payloads[0])
-            if _within_limits(payloads, kind) and (not skip or _same_start(payloads)):
+            if _within_limits(payloads, kind) and (not skip or all_start_with(payloads, payloads[0][:1])):
                 bodies = [payload[skip:] for payload in payloads] if skip else payloads
                 return self._decode_alike(self._decoders[kind], bodies, payloads, causes)
         return convert_each(self.decode, payloads, causes, "the payload", {})
@@ -133,8 +133,9 @@ def key_text(document: Any) -> str:
     return as_text(document)
 
 
-def _same_start(payloads: Sequence[bytes]) -> bool:
-    return len({payload[:1] for payload in payloads}) == 1
+def all_start_with(payloads: Sequence[bytes], start: bytes) -> bool:
+    # The others sort between these two, and comparing is much cheaper than calling a method.
+    return min(payloads).startswith(start) and max(payloads).startswith(start)
 
 
 def _within_limits(payloads: Sequence[bytes], kind: str) -> bool:

@@ -61,6 +61,8 @@ class RecordReader:
         paths = [field for field in fields if not field.startswith((HEADER, KEY_FIELD, "record:"))]
         self._reads_payload = bool(paths)
         self._registry = _registry_decoder(settings, paths)
+        self._header_names = [field.removeprefix(HEADER) for field in fields if field.startswith(HEADER)]
+        self._header_names += [_KEY_SCHEMA, _VALUE_SCHEMA] if self._registry else []
         self._payloads = self._registry or PayloadDecoder(settings, paths)
         self._whole_payloads = self._registry or PayloadDecoder(settings, None)
         self._whole_keys = self._registry or PayloadDecoder(InputSettings(), None)
@@ -72,13 +74,13 @@ class RecordReader:
         if not all(payloads):
             messages = [message for message in messages if message.value() is not None]
             payloads = [payload for payload in payloads if payload is not None]
+        poll = _Poll(messages, self._header_names)
         undecoded: Causes = {}
-        columns = {}
-        if self._reads_payload:
-            columns = self._payloads.columns(self._framed(messages, payloads, _VALUE_SCHEMA), undecoded)
+        columns = self._payloads.columns(poll.framed(payloads), undecoded) if self._reads_payload else {}
+        self._advise_registry(messages, undecoded)
         times = None if self.settings.time_template else _timestamps(messages, undecoded)
         events, causes, filtered, _, _ = self._extractor.extract(
-            lambda field: columns[field] if field in columns else self._outside_payload(messages, field),
+            lambda field: columns[field] if field in columns else self._outside_payload(poll, field),
             len(messages),
             undecoded,
         )
@@ -89,8 +91,10 @@ class RecordReader:
 
     def fields_of(self, messages: Sequence[Message], causes: Causes) -> list[dict[str, Any]]:
         """All that the settings could name in each record, and why payloads could not be decoded."""
-        payloads = self._framed(messages, [message.value() or b"" for message in messages], _VALUE_SCHEMA)
+        poll = _Poll(messages, self._header_names)
+        payloads = poll.framed([message.value() or b"" for message in messages])
         documents = convert_each(self._whole_payloads.decode, payloads, causes, "the payload", None)
+        self._advise_registry(messages, causes)
         return [
             dict(leaves(document))
             | dict(leaves(key, KEY_FIELD))
@@ -99,15 +103,18 @@ class RecordReader:
                 for name, value in message.headers() or ()
                 if name not in (_KEY_SCHEMA, _VALUE_SCHEMA)
             }
-            for message, document, key in zip(messages, documents, self._key_documents(messages), strict=True)
+            for message, document, key in zip(messages, documents, self._key_documents(poll), strict=True)
         ]
 
     def format_of(self, message: Message) -> str:
         """The encoding of a payload that can be decoded."""
-        return self._payloads.kind_of(self._framed([message], [message.value()], _VALUE_SCHEMA)[0])
+        return self._payloads.kind_of(_Poll([message], self._header_names).framed([message.value()])[0])
 
     def keys_of(self, messages: Sequence[Message]) -> list[str]:
-        keys = self._framed(messages, [message.key() or b"" for message in messages], _KEY_SCHEMA)
+        return self._key_texts(_Poll(messages, self._header_names))
+
+    def _key_texts(self, poll: "_Poll") -> list[str]:
+        keys = poll.keys()
         if b"".join(keys).translate(None, _PRINTABLE_ASCII):
             texts = {key: self._key_text(key) for key in set(keys)}
             return list(map(texts.__getitem__, keys))
@@ -117,30 +124,49 @@ class RecordReader:
         described = self._registry.key_text(key) if self._registry else None
         return described or json_key_text(key) or bytes_as_text(key)
 
-    def _key_documents(self, messages: Sequence[Message]) -> list[Any]:
-        keys = self._framed(messages, [message.key() or b"" for message in messages], _KEY_SCHEMA)
+    def _key_documents(self, poll: "_Poll") -> list[Any]:
+        keys = poll.keys()
         distinct = list(set(keys))
-        documents = dict(
-            zip(distinct, convert_each(self._whole_keys.decode, distinct, {}, "", None), strict=True)
-        )
-        return list(map(documents.__getitem__, keys))
+        documents = convert_each(self._whole_keys.decode, distinct, {}, "the key", None)
+        return list(map(dict(zip(distinct, documents, strict=True)).__getitem__, keys))
 
-    def _outside_payload(self, messages: Sequence[Message], field: str) -> list[Any]:
+    def _outside_payload(self, poll: "_Poll", field: str) -> list[Any]:
         if field == RECORD_KEY:
-            return self.keys_of(messages)
+            return self._key_texts(poll)
         if field == RECORD_TIME:
-            return [message.timestamp()[1] for message in messages]
+            return [message.timestamp()[1] for message in poll.messages]
         if field == RECORD_TOPIC:
-            return [message.topic() for message in messages]
+            return [message.topic() for message in poll.messages]
         if field.startswith(HEADER):
-            return _header(messages, field.removeprefix(HEADER))
-        return dig(self._key_documents(messages), field.removeprefix(KEY_FIELD))
+            return poll.headers[field.removeprefix(HEADER)]
+        return dig(self._key_documents(poll), field.removeprefix(KEY_FIELD))
 
-    def _framed(self, messages: Sequence[Message], parts: list[bytes], header: str) -> list[bytes]:
-        """Where a schema's id travels in a header, put it in front, as the other form has it."""
-        if self._registry is None or not any(message.headers() for message in messages):
+    def _advise_registry(self, messages: Sequence[Message], undecoded: Causes) -> None:
+        for row in undecoded if self._registry is None else ():
+            if _VALUE_SCHEMA in dict(messages[row].headers() or ()):
+                undecoded[row] = "the payload has a Schema Registry header and is not JSON: pass --registry"
+
+
+class _Poll:
+    """Records, with the wanted headers as columns. Where a schema's id travels in one of those, it is put
+    in front of the key or payload, as the usual form has it."""
+
+    def __init__(self, messages: Sequence[Message], header_names: Sequence[str]) -> None:
+        self.messages = messages
+        self.headers: dict[str, list[bytes | None]] = {name: [None] * len(messages) for name in header_names}
+        for row, message in enumerate(messages if header_names else ()):
+            for name, value in message.headers() or ():
+                if name in self.headers:
+                    self.headers[name][row] = value
+
+    def keys(self) -> list[bytes]:
+        return self.framed([message.key() or b"" for message in self.messages], _KEY_SCHEMA)
+
+    def framed(self, parts: list[bytes], header: str = _VALUE_SCHEMA) -> list[bytes]:
+        prefixes = self.headers.get(header, ())
+        if not any(prefixes):
             return parts
-        return [(prefix or b"") + part for prefix, part in zip(_header(messages, header), parts, strict=True)]
+        return [prefix + part if prefix else part for prefix, part in zip(prefixes, parts, strict=True)]
 
 
 def _registry_decoder(settings: InputSettings, paths: list[str]) -> "RegistryDecoder | None":
@@ -159,7 +185,3 @@ def _timestamps(messages: Sequence[Message], causes: Causes) -> Any:
     for row in np.flatnonzero(times.view(np.uint64) > MAX_TIME).tolist():
         causes.setdefault(row, "the record has no valid timestamp: name a field with --time")
     return times
-
-
-def _header(messages: Sequence[Message], name: str) -> list[bytes | None]:
-    return [dict(message.headers() or ()).get(name) for message in messages]

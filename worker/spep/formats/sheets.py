@@ -28,7 +28,7 @@ class SheetTable:
                 )
             best = None
             for candidate in names if name is None else [name]:
-                sheet = workbook.get_sheet_by_name(candidate)
+                sheet = workbook.get_sheet_by_name(candidate, load_merged_cells=False)
                 if not sheet.height:
                     continue
                 grid = Grid(list(islice(sheet.iter_rows(), HEADER_SEARCH_ROWS)), wanted)

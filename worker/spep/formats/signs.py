@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.events import Events
-from spep.settings.lengths import DAY, Length
+from spep.settings.lengths import DAY, SECOND, Length
 
 SAMPLE = 20_000
 """Events that are looked at. After them, watching costs nothing."""
@@ -28,6 +28,11 @@ class Steps:
         return cls(events.times, events.keys.to_utf8(), events.names.to_utf8())
 
     @property
+    def grain(self) -> int:
+        """The milliseconds that all times are whole multiples of apart."""
+        return int(np.gcd.reduce(self.times - self.times[0]))
+
+    @property
     def tied_share(self) -> float:
         """Of the steps to another event, those that take no time."""
         changes = self.gaps[~self.repeats]
@@ -36,7 +41,9 @@ class Steps:
     @property
     def look_like_load_times(self) -> bool:
         """Nearly every key's events come within milliseconds: a program copying data, not the world."""
-        return len(self.gaps) >= _ENOUGH // 4 and float(np.quantile(np.abs(self.gaps), 0.9)) <= 50
+        if len(self.gaps) < _ENOUGH // 4 or self.grain >= SECOND:
+            return False
+        return float(np.quantile(np.abs(self.gaps), 0.9)) <= 50
 
 
 class Signs:
@@ -101,8 +108,7 @@ def _of_times(steps: Steps, record_times: bool) -> dict[str, str]:
             "the data was copied into the topic, pass --time with the field that has the event's own time."
         }
     if len(steps.gaps) >= _ENOUGH // 2 and steps.tied_share > 0.5:
-        grain = int(np.gcd.reduce(steps.times - steps.times[0]))
-        spacing = f" (all are {Length(min(grain, DAY))} or more apart)" if grain > 1 else ""
+        spacing = f" (all are {Length(min(steps.grain, DAY))} or more apart)" if steps.grain > 1 else ""
         return {
             "times": f"Times are too coarse to order events{spacing}: {steps.tied_share:.0%} of a key's "
             "events share their time with the one before, and such events count as simultaneous. If they "

@@ -55,6 +55,8 @@ def tidy(values: list[Any]) -> list[Any]:
     try:
         joined = "".join(values)
     except TypeError:
+        if str not in set(map(type, values)):
+            return values
         return [_tidy(value) if type(value) is str else value for value in values]
     return list(map(str.strip if joined.isascii() else _tidy, values))
 

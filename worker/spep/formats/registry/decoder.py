@@ -8,7 +8,14 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from spep.formats.extras import needs_extra
-from spep.formats.payloads import MAX_NESTING, SCHEMA_PREFIX_BYTES, PayloadDecoder, check_size, key_text
+from spep.formats.payloads import (
+    MAX_NESTING,
+    SCHEMA_PREFIX_BYTES,
+    PayloadDecoder,
+    all_start_with,
+    check_size,
+    key_text,
+)
 from spep.formats.registry.client import Registry
 from spep.formats.values import MAX_RECORD_BYTES, Causes, Unreadable, convert_each
 from spep.settings.input import InputSettings
@@ -42,10 +49,10 @@ class RegistryDecoder:
         self._key_text = lru_cache(_REMEMBERED_KEYS)(self._spell_key)
 
     def columns(self, payloads: Sequence[bytes], causes: Causes) -> dict[str, list[Any]]:
-        starts = {payload[:5] for payload in payloads}
-        prefix = _prefix(payloads[0]) if len(starts) == 1 else None
-        if prefix is not None and (len(prefix) <= 5 or all(p.startswith(prefix) for p in payloads)):
+        if payloads and (prefix := _prefix(payloads[0])) and all_start_with(payloads, prefix):
             return self._of_one_schema(prefix, payloads, causes)
+        if all(payloads) and min(payloads, default=b"\0")[0] not in SCHEMA_PREFIX_BYTES:
+            return self._plain.columns(payloads, causes)
         groups = defaultdict(list)
         for row, payload in enumerate(payloads):
             groups[_prefix(payload)].append(row)

@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from spep.formats.paths import dig
+from spep.formats.payloads import all_start_with
 from spep.formats.values import Causes, EpochMilliseconds, Unreadable, convert_each
 
 _INVALID = "is not valid Protobuf for its schema"
@@ -54,10 +55,9 @@ class ProtobufCodec:
     def columns(self, payloads: Sequence[bytes], skip: int, causes: Causes) -> dict[str, list[Any]]:
         try:
             message_class, size = self._class_of(payloads[0][skip:])
-            start = payloads[0][: skip + size]
-            bodies = [payload[skip + size :] for payload in payloads if payload.startswith(start)]
-            if len(bodies) == len(payloads):
-                messages = list(map(message_class.FromString, bodies))
+            start, parse = skip + size, message_class.FromString
+            if all_start_with(payloads, payloads[0][:start]):
+                messages = [parse(payload[start:]) for payload in payloads]
                 return {path: _column(messages, path) for path in self._paths}
         except (Unreadable, DecodeError):
             pass

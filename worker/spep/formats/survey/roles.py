@@ -48,7 +48,7 @@ def choose_key(fields: Sequence[Field], events: list[str]) -> Field | None:
     candidates = [field for field in fields if _could_be_key(field, events)]
     named = [field for field in candidates if _as_key(field) > 0]
     if named:
-        return max(named, key=lambda field: (_as_key(field), foresight(events, field.texts)))
+        return max(named, key=lambda field: _as_key(field) + 5 * foresight(events, field.texts))
     gains = {field: foresight(events, field.texts) for field in candidates}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > foresight(events, [""] * len(events)) + CLEAR_GAIN else None

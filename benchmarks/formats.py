@@ -1,0 +1,94 @@
+"""Events read per CPU-second in each payload and file format, beside JSON in the same run.
+
+    python -m benchmarks.formats DATA [--sets microwave] [--rows 10000000]
+
+Payloads are read from records in memory, 1,000 to a poll, so Kafka and the model are left out.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import datasets
+from spep.formats.records import RecordReader
+from spep.settings.input import InputSettings
+from tests.formats import samples
+from tests.formats.registry import Registry
+
+EVENTS = 50_000
+POLL = 1_000
+ROUNDS = 7
+
+READ_LARGE = """
+import sys
+from spep.formats.files import read_file
+from spep.settings.input import InputSettings
+for _ in read_file(sys.argv[1], InputSettings(), needs_time=True).chunks():
+    pass
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def compare(title, jobs, baseline):
+    """Jobs take turns and the best round counts, so that a busy machine slows all alike."""
+    best = dict.fromkeys(jobs, float("inf"))
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            start = time.process_time()
+            size = job()
+            best[name] = min(best[name], time.process_time() - start)
+            assert size == EVENTS, name
+    print(f"\n| {title} | Events a CPU-second | Of {baseline} |\n|---|--:|--:|")
+    for name, seconds in best.items():
+        print(f"| {name} | {EVENTS / seconds:,.0f} | {best[baseline] / seconds:.2f} |")
+
+
+def payload_job(kind, rows, url):
+    messages, settings = samples.as_records(kind, rows, url)
+    reader = RecordReader(InputSettings(**settings))
+    return lambda: sum(reader.read(messages[at : at + POLL]).events.size for at in range(0, EVENTS, POLL))
+
+
+def file_job(kind, rows, folder):
+    path = samples.write_file(folder, kind, rows)
+    return lambda: sum(events.size for events in samples.load(path).chunks())
+
+
+def measure_large(events, size, folder):
+    """A CSV file in falling time order, so that it has to be sorted, read by a process of its own."""
+    path, large = folder / "large.csv", datasets.repeated(events, size)
+    with path.open("w", encoding="utf-8") as file:
+        file.write("time,key,event\n")
+        for stop in range(size, 0, -100_000):
+            file.write(samples.as_csv(samples.as_rows(large.between(max(stop - 100_000, 0), stop)), None))
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = int(
+        subprocess.run([sys.executable, "-c", READ_LARGE, path], capture_output=True, check=True).stdout
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    print(f"{size:,} rows of CSV: {seconds / size * 1e6:.2f} µs a row, {peak / 1024:.0f} MiB at most")
+
+
+def main():
+    parser = datasets.parser(__doc__, sets=["microwave"])
+    parser.add_argument("--rows", type=int, default=10_000_000, help="the size of the large file")
+    arguments = parser.parse_args()
+    for name in arguments.sets:
+        events = datasets.load(arguments.data, name)
+        rows = samples.as_rows(datasets.repeated(events, EVENTS))
+        with Registry() as registry, tempfile.TemporaryDirectory() as folder:
+            jobs = {kind: payload_job(kind, rows, registry.url) for kind in samples.PAYLOADS}
+            compare(f"Payload ({name})", jobs, "json")
+            jobs = {kind: file_job(kind, rows, Path(folder)) for kind in samples.FILES}
+            compare(f"File ({name})", jobs, "jsonl")
+            print()
+            for size in (arguments.rows // 10, arguments.rows):
+                measure_large(events, size, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
