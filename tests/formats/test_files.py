@@ -77,6 +77,9 @@ def test_ties_keep_their_order_and_offsets_count_from_zero(saved, monkeypatch):
     rows = [(START + at % 3, f"k{at % 50}", f"e{at}") for at in range(9000)]
     chunks = list(load(saved(as_csv(rows))).chunks(1000))
     assert as_rows(*chunks) == sorted(rows, key=lambda row: row[0])
+    times, keys, key_texts, names, name_texts = load(saved(as_csv(rows))).numbered()
+    numbered = [(t, key_texts[k], name_texts[n]) for t, k, n in zip(times, keys, names, strict=True)]
+    assert numbered == as_rows(*chunks)
     assert [offset for chunk in chunks for offset in chunk.offsets] == list(range(9000))
 
 
@@ -129,6 +132,19 @@ def test_a_missing_key_column_is_pointed_out(saved):
     assert load(path, key="none").warnings == load(path, key="device").warnings == []
 
 
+def test_doubtful_keys_and_names_are_pointed_out(saved):
+    assert load(saved(f"{CLEAN}{START},,Overheat\n")).warnings == [
+        "The key is empty in 1 of the rows. They form one stream.",
+        "'overheat' and 'Overheat' count as different events.",
+    ]
+
+
+def test_relative_times_with_decimals(saved):
+    for times in ("1.234\n2.500", "1,234\n2,5"):
+        path = saved("event;time\na;" + times.replace("\n", "\na;"))
+        assert [time for time, *_ in rows_in(path, time_unit="s")] == [1234, 2500]
+
+
 def test_another_encoding_is_named_not_guessed(saved):
     path = saved(CLEAN.encode("cp1252"))
     with pytest.raises(InputError, match="--encoding"):
@@ -151,6 +167,8 @@ LINE = json.dumps({"time": START, "event": "a", "host": "h"}) + "\n"
         (CLEAN.replace(",007", ',"007', 1), {}, "quote is left open"),
         (CLEAN.replace(",007", ',"007', 2), {}, "quote is left open"),
         ("time,event\n0,a\n5,b\n400000000,c\n", {}, "--time-unit"),
+        ('time,event\n999,a\n"1,234",b\n', {"time_unit": "s"}, "line 3.*thousands"),
+        ("time;event\n999;a\n1.234;b\n", {"time_unit": "s"}, "line 3.*thousands"),
         (LINE, {"key": "hots"}, "Did you mean --key 'host'"),
         ("[{" + '"a":[' * 10**5, {}, "not a JSON list"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),

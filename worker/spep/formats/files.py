@@ -16,9 +16,9 @@ from spep.formats.extraction import Extracted, Extractor, Fetch, time_values
 from spep.formats.opening import open_table
 from spep.formats.rejections import explain, nearly_all
 from spep.formats.sources import open_source
-from spep.formats.store import EventStore
+from spep.formats.store import EventStore, Numbered
 from spep.formats.tables import Rows, Table, find_column
-from spep.formats.times import UNCLEAR_UNIT
+from spep.formats.times import UNCLEAR_UNIT, unclear_thousands
 from spep.formats.values import shown
 from spep.settings.input import NONE, InputSettings, Template
 
@@ -46,9 +46,17 @@ class EventFile:
         """The events in stable time order, with offsets from 0."""
         return self._store.in_time_order(size)
 
+    def numbered(self) -> Numbered:
+        return self._store.numbered()
+
     def first_rows(self, size: int) -> Events:
         """Events in the file's own order."""
         return self._store.take(np.arange(min(size, self.size)))
+
+    def note_lookalikes(self) -> None:
+        for noun, column in (("events", self._store.names), ("keys", self._store.keys)):
+            if pair := column.lookalikes():
+                self.warnings.append(f"{shown(pair[0])} and {shown(pair[1])} count as different {noun}.")
 
     def add(self, extracted: Extracted) -> None:
         events, keys, names = extracted.events, extracted.keys, extracted.names
@@ -130,6 +138,8 @@ class _Reading:
         return time_values(self.time, self._fetcher(rows), {}) if self.time else []
 
     def add(self, rows: Rows, extracted: Extracted) -> None:
+        if self._settings.time_unit and not self._file.size:
+            self._check_thousands(rows)
         self._file.add(extracted)
         self._without_key += int(np.count_nonzero(extracted.events.keys.lengths() == 0))
         self._unseen = {field for field in self._unseen if _is_blank(rows.column(self.columns[field]))}
@@ -176,7 +186,7 @@ class _Reading:
                 f"{n:,} where {cause}, first at {self._examples[cause]}" for cause, n in self._causes.items()
             ]
             file.warnings.append(f"Rejected {file.rejected:,} of the rows: " + "; ".join(lines) + ".")
-        if 0 < self._without_key < file.size:
+        if self._without_key and (self._settings.key_template or self._without_key < file.size):
             file.warnings.append(
                 f"The key is empty in {self._without_key:,} of the rows. They form one stream."
             )
@@ -185,7 +195,13 @@ class _Reading:
                 "There is no column 'key', so all events form one stream. If they come from several devices, "
                 f"users or cases, name that column with --key; if not, pass --key {NONE}."
             )
+        file.note_lookalikes()
         return file
+
+    def _check_thousands(self, rows: Rows) -> None:
+        if (row := unclear_thousands(self.times(rows))) is not None:
+            cause = "could have a decimal mark or a thousands separator: export the times without separators"
+            raise self.refusal(rows, row, f"field {str(self.time)!r} {cause}")
 
     def _fetcher(self, rows: Rows) -> Fetch:
         return lambda field: rows.column(self.columns[field])

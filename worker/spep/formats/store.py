@@ -1,8 +1,10 @@
 """Holds a whole file's events compactly, and hands them out in time order."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,18 @@ from numpy.typing import NDArray
 from spep.events import Events, Texts
 
 _REMEMBERED_TEXTS = 2**18
+_TYPED_TEXTS = 1000
+"""With more distinct texts than this, a program made them, and chance alone gives lookalikes."""
+
+
+class Numbered(NamedTuple):
+    """Whole columns in time order, with keys and names as places in lists. A list may hold a text twice."""
+
+    times: NDArray[np.int64]
+    key_numbers: NDArray[np.int32]
+    key_texts: list[str]
+    name_numbers: NDArray[np.int32]
+    name_texts: list[str]
 
 
 class EventStore:
@@ -17,25 +31,37 @@ class EventStore:
 
     def __init__(self) -> None:
         self._times = bytearray()
-        self._keys, self._names = _TextColumn(), _TextColumn()
+        self.keys, self.names = _TextColumn(), _TextColumn()
         self.size = 0
 
     def add(self, times: NDArray[np.int64], keys: list[str], names: list[str]) -> None:
         self._times += times.tobytes()
-        self._keys.add(keys)
-        self._names.add(names)
+        self.keys.add(keys)
+        self.names.add(names)
         self.size += len(times)
 
     def in_time_order(self, size: int) -> Iterator[Events]:
-        times = np.frombuffer(self._times, np.int64)
-        order = None if np.all(times[:-1] <= times[1:]) else np.argsort(times, kind="stable")
+        order = self._order()
         for start in range(0, self.size, size):
             offsets = np.arange(start, min(start + size, self.size))
             yield self.take(offsets if order is None else order[offsets])._replace(offsets=offsets)
 
+    def numbered(self) -> Numbered:
+        order = self._order()
+        rows = slice(None) if order is None else order
+        times = np.frombuffer(self._times, np.int64)[rows]
+        keys, names = self.keys, self.names
+        return Numbered(
+            times, keys.numbers[rows], keys.texts.to_list(), names.numbers[rows], names.texts.to_list()
+        )
+
+    def _order(self) -> NDArray[np.int64] | None:
+        times = np.frombuffer(self._times, np.int64)
+        return None if np.all(times[:-1] <= times[1:]) else np.argsort(times, kind="stable")
+
     def take(self, rows: NDArray[np.int64]) -> Events:
         return Events(
-            np.frombuffer(self._times, np.int64)[rows], self._keys.take(rows), self._names.take(rows), rows
+            np.frombuffer(self._times, np.int64)[rows], self.keys.take(rows), self.names.take(rows), rows
         )
 
 
@@ -55,6 +81,22 @@ class _TextColumn:
         self._bounds += (fresh.bounds[1:] + len(self._data)).tobytes()
         self._data += fresh.data.tobytes()
 
+    @property
+    def numbers(self) -> NDArray[np.int32]:
+        return np.frombuffer(self._numbers, np.int32)
+
+    @property
+    def texts(self) -> Texts:
+        return Texts(np.frombuffer(self._data, np.uint8), np.frombuffer(self._bounds, np.int64))
+
     def take(self, rows: NDArray[np.int64]) -> Texts:
-        distinct = Texts(np.frombuffer(self._data, np.uint8), np.frombuffer(self._bounds, np.int64))
-        return distinct.take(np.frombuffer(self._numbers, np.int32)[rows])
+        return self.texts.take(self.numbers[rows])
+
+    def lookalikes(self) -> tuple[str, str] | None:
+        """Two texts that differ as if someone had typed one thing in two ways."""
+        spellings: dict[str, str] = {}
+        for text in self._known if len(self._bounds) // 8 <= _TYPED_TEXTS else ():
+            first = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+            if first != text:
+                return first, text
+        return None

@@ -1,6 +1,7 @@
 """Times in any spelling, as epoch milliseconds. A value's reading never depends on the values around it."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -34,8 +35,21 @@ _EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _MILLISECOND = timedelta(milliseconds=1)
 _NUMBER = re.compile(r"[+-]?\d{1,25}([.,]\d{0,25})?([eE][+-]?\d\d?)?", re.ASCII)
-_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")
+_GROUPED = re.compile(r"\d{1,3}(([,.'])\d{3}(\2\d{3})+|(\s\d{3})+)")
+_ONE_GROUP = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _IS_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T").match
+
+
+def unclear_thousands(values: Sequence[Any]) -> int | None:
+    """The place of a number such as 1,234, unless its column shows that the mark is a decimal one."""
+    texts = [value for value in values if isinstance(value, str)]
+    marked = [text for text in texts if _NUMBER.fullmatch(text) and not text.isdigit()]
+    if not marked or not all(map(_ONE_GROUP.fullmatch, marked)):
+        return None
+    # Seconds to three places are common, but then every number has them.
+    is_decimal = "." in marked[0] and not any(text.isdigit() or _GROUPED.fullmatch(text) for text in texts)
+    return None if is_decimal else values.index(marked[0])
 
 
 class TimeReader:
@@ -157,6 +171,8 @@ class TimeReader:
                 return self._moment(datetime.fromisoformat(plain))
         elif _ROUNDED.fullmatch(text):
             raise Unreadable("was rounded by a spreadsheet: export the column as text or as dates")
+        elif _GROUPED.fullmatch(text) and len(text) < 30:
+            return self._number(int(re.sub(r"\D", "", text)))
         elif _NUMBER.fullmatch(text):
             return self._number(int(text) if text.isdigit() else Decimal(text.replace(",", ".")))
         return self._moment(parse_written(text, self._day_first))

@@ -14,7 +14,7 @@ MAX_FIELDS = 200
 """Payloads that use ids as field names have no end of them. The commonest are looked at."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?\d+(?:\s\d{3})*([.,]\d+)?([eE][+-]?\d+)?")
 _JUDGED = 500
 
 

@@ -114,7 +114,7 @@ def _numbers(field: Field) -> Any:
 
 def _number(value: Any) -> float:
     try:
-        return float(as_text(value).replace(",", "."))
+        return float("".join(as_text(value).split()).replace(",", "."))
     except ValueError:
         return np.nan
 
