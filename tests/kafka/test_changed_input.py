@@ -1,0 +1,133 @@
+"""An input topic that loses records, gains partitions or is created again."""
+
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+
+from spep.kafka.topics import TopicSpec
+from tests.kafka.trial import Trial, wait_until
+
+GAP = "It keeps what it had learned"
+
+
+def events_learned(trial):
+    return sum(totals["events"] for totals in trial.totals().values())
+
+
+def published_twice(trial):
+    ids = [each["id"] for each in trial.read(trial.topics.predictions)]
+    assert ids
+    return len(ids) - len(set(ids))
+
+
+def delete_records(trial, below):
+    trial.admin.purge({(trial.topic, partition): offset for partition, offset in enumerate(below)})
+
+
+def test_retention_that_passes_the_position_is_reported_and_the_model_kept(trial):
+    trial.send(2_000)
+    trial.run_to_end()
+    trial.send(300)
+    delete_records(trial, trial.ends())
+    trial.send(400)
+    worker = trial.worker()
+    trial.wait_until_caught_up()
+    wait_until(lambda: worker.metric("spep_gaps_total") == 2, "the metric")
+    worker.stop()
+    assert worker.log.count("before they were read") == 2
+    assert (events_learned(trial), published_twice(trial)) == (2_400, 0)
+    assert GAP not in trial.run_to_end().log
+
+
+def test_retention_that_overtakes_a_running_worker_loses_nothing_that_it_had_read(trial):
+    trial.send(2_000)
+    worker = trial.worker("-X", "session.timeout.ms=60000", "-X", "fetch.wait.max.ms=1")
+    trial.wait_until_caught_up()
+    worker.signal(SIGSTOP)
+    for _ in range(2):  # A fetch that was under way may still get the first lot.
+        trial.send(300)
+    delete_records(trial, trial.ends())
+    trial.send(400)
+    worker.signal(SIGCONT)
+    trial.wait_until_caught_up()
+    worker.stop()
+    assert worker.log.count("before they were read") == 2
+    assert 2_400 <= events_learned(trial) <= 2_700
+    assert published_twice(trial) == 0
+
+
+def test_a_replay_that_lacks_records_is_reported_and_publishes_nothing_twice(trial):
+    trial.send(2_000)
+    trial.run_to_end()
+    saved = trial.ends()
+    crashing = trial.worker("--snapshot-interval", "1d")
+    trial.send(600)
+    trial.wait_until_caught_up()
+    crashing.kill()
+    delete_records(trial, [offset + 100 for offset in saved])
+    trial.send(400)
+    assert trial.run_to_end().log.count("lost 100 of the records since its snapshot") == 2
+    assert (events_learned(trial), published_twice(trial)) == (2_800, 0)
+
+
+def test_a_compacted_input_is_read_through_its_holes(brokers, topic, tmp_path):
+    compacted = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
+    with Trial(brokers, topic, tmp_path, 1, compacted) as trial:
+        crashing = trial.worker("--snapshot-interval", "1d")
+        crashing.wait_for_log("is new")
+        trial.send(1_500)
+        trial.wait_until_caught_up()
+        crashing.kill()
+
+        def is_compacted():
+            trial.send(1)
+            return len(trial.messages(topic)) < 500
+
+        wait_until(is_compacted, "compaction")
+        assert "of the records since its snapshot" in trial.run_to_end().log
+        assert (trial.committed(), published_twice(trial)) == (trial.ends(), 0)
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_added_partitions_start_empty_and_publish_from_their_first_event(trial, running):
+    trial.send(500)
+    quick = ["-X", "topic.metadata.refresh.interval.ms=500"]
+    worker = trial.worker(*quick, history=False)
+    trial.wait_until_caught_up()
+    if not running:
+        worker.stop()
+    trial.admin.ensure([TopicSpec(trial.topic, 3, grows=True)])
+    trial.partitions = 3
+    trial.send(4_500, trial.new_producer())
+    if not running:
+        worker = trial.worker(history=False)
+    trial.wait_until_caught_up()
+    worker.stop()
+    totals = trial.totals()[2]
+    assert totals["events"] == trial.ends()[2]
+    assert (
+        totals["predictions"]
+        == sum(each["partition"] == 2 for each in trial.read(trial.topics.predictions))
+        > 0
+    )
+
+
+@pytest.mark.parametrize(("running", "size"), [(False, 3_000), (True, 600)])
+def test_a_recreated_input_is_read_from_its_start_by_the_same_models(trial, running, size):
+    trial.send(2_000)
+    worker = trial.worker()
+    trial.wait_until_caught_up()
+    if not running:
+        worker.stop()
+    before = len(trial.read(trial.topics.predictions))
+    trial.admin.delete_topic(trial.topic)
+    wait_until(lambda: trial.admin.describe(trial.topic) is None, "the topic to go")
+    trial.admin.ensure([TopicSpec(trial.topic, 2)])
+    trial.send(size, trial.new_producer())
+    if not running:
+        worker = trial.worker()
+    worker.wait_for_log("deleted and created again", times=2)
+    wait_until(lambda: trial.committed() == trial.ends(), "the new topic to be read")
+    worker.stop()
+    assert events_learned(trial) == 2_000 + size
+    assert len(trial.read(trial.topics.predictions)) > before

@@ -1,0 +1,169 @@
+"""Crashes, rebalances and zombies, one at a time. test_faults.py mixes them."""
+
+import json
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+
+import pytest
+
+from spep.kafka.state import MANIFEST_KEY
+from tests.kafka.trial import PROTOCOLS, wait_until
+
+both_protocols = pytest.mark.parametrize("protocol", list(PROTOCOLS))
+
+
+def crash_with_input_to_replay(trial, size=2_000):
+    worker = trial.worker()
+    trial.send(size)
+    trial.wait_until_caught_up()
+    worker.kill()
+
+
+def open_transaction_in_state(trial, seconds):
+    """As a dead worker leaves one: the broker aborts it when it times out."""
+    producer = trial.new_producer(
+        **{"transactional.id": trial.topic, "transaction.timeout.ms": seconds * 1000}
+    )
+    producer.init_transactions()
+    producer.list_topics(trial.topics.state)
+    producer.begin_transaction()
+    for partition in range(trial.partitions):
+        producer.produce(trial.topics.state, b"never committed", MANIFEST_KEY, partition)
+    producer.flush()
+    return producer
+
+
+def test_restore_finishes_on_an_empty_state_and_on_one_that_ends_in_a_marker(trial):
+    assert trial.run_to_end().log.count("is new") == 2
+    last = {message.partition(): message.offset() for message in trial.messages(trial.topics.state)}
+    assert [last[0] + 2, last[1] + 2] == trial.ends(trial.topics.state)
+    assert trial.run_to_end().log.count("is restored") == 2
+
+
+def test_a_snapshot_behind_an_open_transaction_is_restored_without_an_eviction(trial):
+    trial.send(1_000)
+    first = trial.worker()
+    trial.wait_until_caught_up()
+    second = trial.worker("-X", "max.poll.interval.ms=3000")
+    second.wait_for_log("is restored")
+    dead = open_transaction_in_state(trial, 120)
+    trial.send(1_000)
+    trial.wait_until_caught_up()
+    first.stop()
+    wait_until(lambda: second.metric("spep_restoring_partitions") == 2, "the restore to begin")
+    losses = second.log.count("Lost partitions")
+    with pytest.raises(TimeoutError):
+        wait_until(lambda: second.metric("spep_restoring_partitions") < 2, "a restore of older state", 5)
+    assert second.get("/healthz")[0] == 200 and second.get("/readyz")[0] == 503
+    assert second.log.count("Lost partitions") == losses
+    dead.abort_transaction()
+    trial.send(500)
+    trial.wait_until_caught_up()
+    second.stop()
+    assert trial.differences_from_undisturbed() == {}
+
+
+def test_sigterm_or_a_new_worker_during_a_restore_saves_no_half_restored_state(trial):
+    crash_with_input_to_replay(trial, 12_000)
+    stopped = trial.worker()
+    stopped.arm("in a restore", SIGTERM)
+    assert stopped.wait() == 0 and stopped.has_sprung()
+    assert stopped.log.count("is restored") < 2
+    assert list(dict(sorted(trial.positions().items())).values()) == trial.ends()
+
+    joined = trial.worker("-X", "session.timeout.ms=30000")
+    joined.arm("in a restore", SIGSTOP)
+    wait_until(joined.has_sprung, "the restore")
+    newcomer = trial.worker()
+    wait_until(lambda: len(trial.admin.group_members(trial.topics.name)) == 2, "the newcomer to join")
+    joined.signal(SIGCONT)
+    newcomer.wait_for_log("is restored")
+    trial.send(500)
+    trial.wait_until_caught_up()
+    for worker in (joined, newcomer):
+        worker.stop()
+    trial.run_to_end()
+    assert trial.differences_from_undisturbed() == {}
+
+
+@both_protocols
+def test_a_rebalance_while_records_are_held_in_memory_repeats_none(trial, protocol):
+    trial.send(1_000)
+    workers = [trial.worker("--commit-interval", "3s", protocol=protocol)]
+    trial.wait_until_caught_up()
+    trial.send(1_000)
+    workers.append(trial.worker(protocol=protocol))
+    workers[1].wait_for_log("is restored")
+    trial.send(1_000)
+    trial.wait_until_caught_up()
+    for worker in workers:
+        worker.stop()
+    assert "Handing over" in workers[0].log
+    assert trial.differences_from_undisturbed() == {}
+
+
+def test_a_prediction_that_is_open_at_a_crash_resolves_once(trial):
+    crash_with_input_to_replay(trial)
+    made = {each["id"] for each in trial.read(trial.topics.predictions)}
+    still_open = made - {each["id"] for each in trial.read(trial.topics.outcomes)}
+    trial.send(1_000)
+    trial.run_to_end()
+    resolved = [each["id"] for each in trial.read(trial.topics.outcomes) if each["id"] in still_open]
+    assert sorted(resolved) == sorted(still_open) != []
+
+
+@pytest.mark.parametrize(
+    ("protocol", "place"),
+    [
+        ("classic", "before a transaction"),
+        ("classic", "before the commit"),
+        ("consumer", "before a transaction"),
+    ],
+)
+def test_a_zombie_commits_nothing(trial, protocol, place):
+    trial.send(1_500)
+    zombie = trial.worker("--metrics-interval", "1h", protocol=protocol)
+    trial.wait_until_caught_up()
+    zombie.arm(place, SIGSTOP)
+    trial.send(500)
+    wait_until(zombie.has_sprung, "the pause")
+    trial.send(500)
+    trial.run_to_end(protocol=protocol)
+    zombie.signal(SIGCONT)
+    zombie.wait_for_log("Lost partitions")
+    trial.send(500)
+    trial.wait_until_caught_up()
+    zombie.stop()
+    assert "A transaction" in zombie.log
+    assert trial.differences_from_undisturbed() == {}
+
+
+def test_a_crash_in_a_snapshot_leaves_the_one_before(trial):
+    trial.send(1_500)
+    worker = trial.worker("--snapshot-interval", "1s")
+    trial.wait_until_caught_up()
+    worker.arm("in a snapshot", SIGKILL)
+    trial.send(500)
+    assert worker.wait() == -SIGKILL
+    trial.run_to_end()
+    assert trial.differences_from_undisturbed() == {}
+
+
+def test_deleted_group_offsets_repeat_nothing(trial):
+    crash_with_input_to_replay(trial)
+    wait_until(lambda: not trial.admin.group_members(trial.topics.name), "the session to time out")
+    trial.admin.delete_group(trial.topics.name)
+    trial.send(500)
+    trial.run_to_end()
+    assert trial.committed() == trial.ends()
+    assert trial.differences_from_undisturbed() == {}
+
+
+def test_a_snapshot_holds_the_position_that_the_group_is_told(trial):
+    trial.send(500)
+    trial.run_to_end()
+    manifests = [each for each in trial.messages(trial.topics.state) if each.key() == MANIFEST_KEY]
+    saved = {each.partition(): json.loads(each.value())["header"]["position"]["offset"] for each in manifests}
+    assert saved == {
+        entry.partition: int(entry.metadata) for entry in trial.admin.group_offsets(trial.topics.name)
+    }
+    assert [saved[0], saved[1]] == trial.ends()

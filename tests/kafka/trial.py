@@ -1,0 +1,289 @@
+"""A topic of generated alarms on a real broker, workers to run on it, and a reader of their output."""
+
+import json
+import multiprocessing
+import os
+import random
+import signal
+import time
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import count, islice
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+from spep.kafka.admin import ClusterAdmin
+from spep.kafka.clients import Clients
+from spep.kafka.sample import read_spans
+from spep.kafka.state import POSITION_KEY
+from spep.kafka.topics import Topics, TopicSpec
+from spep.settings.connection import ConnectionSettings
+
+PATIENCE_SECONDS = 120
+FIRST_TIME = 1_700_000_000_000
+CASCADES = [
+    ["low-flow", "vibration", "overheat", "trip"],
+    ["leak", "low-pressure", "low-flow"],
+    ["surge", "breaker", "restart"],
+]
+PROTOCOLS = {
+    "classic": ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=250"],
+    "consumer": ["-X", "group.protocol=consumer"],
+}
+
+
+def alarms(seed=0, keys=24):
+    """An endless stream of (time, key number, name): each key runs through cascades, with some noise."""
+    chance, coming = random.Random(seed), defaultdict(list)
+    for step in count():
+        key = chance.randrange(keys)
+        coming[key] = coming[key] or list(chance.choice(CASCADES))
+        name = f"noise-{chance.randrange(6)}" if chance.random() < 0.2 else coming[key].pop(0)
+        yield FIRST_TIME + step * 2_000, key, name
+
+
+def wait_until(condition, what, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {what}")
+        time.sleep(0.1)
+    return result
+
+
+@cache
+def _forker():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.kafka.worker_main"])
+    return context
+
+
+def _run(*arguments):
+    from tests.kafka.worker_main import run
+
+    run(*arguments)
+
+
+class Process:
+    """One `spep` command."""
+
+    def __init__(self, arguments, stem, flaw=None):
+        self._log, self._trap = stem.with_suffix(".log"), stem.with_suffix(".trap")
+        self._log.touch()
+        self._process = _forker().Process(
+            target=_run, args=(arguments, self._log, self._trap, flaw), daemon=True
+        )
+        self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    @property
+    def exit_code(self):
+        return self._process.exitcode
+
+    def signal(self, number):
+        if self.exit_code is None:
+            os.kill(self.pid, number)
+
+    def wait(self, seconds=PATIENCE_SECONDS):
+        self._process.join(seconds)
+        assert self.exit_code is not None, f"Still running after {seconds} s:\n{self.log}"
+        assert "Traceback" not in self.log, self.log
+        return self.exit_code
+
+    def stop(self):
+        self.signal(signal.SIGTERM)
+        assert self.wait() == 0, self.log
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self._process.join()
+
+    def arm(self, place, signal_number):
+        """See worker_main for the places."""
+        draft = self._trap.with_suffix(".draft")
+        draft.write_text(json.dumps([place, int(signal_number)]))
+        draft.rename(self._trap)
+
+    def has_sprung(self):
+        return not self._trap.exists()
+
+    def disarm(self):
+        self._trap.unlink(missing_ok=True)
+
+    def wait_for_log(self, text, times=1):
+        def has_logged():
+            ended, log = self.exit_code is not None, self.log
+            assert log.count(text) >= times or not ended, f"Ended without {text!r}:\n{log}"
+            return log.count(text) >= times
+
+        try:
+            wait_until(has_logged, repr(text))
+        except TimeoutError as error:
+            raise TimeoutError(f"{error} in:\n{self.log}") from None
+
+    def get(self, path):
+        """The status and the body of one of the worker's own HTTP pages."""
+        self.wait_for_log("/readyz at ")
+        address = self.log.split("/readyz at ")[1].split()[0]
+        try:
+            with build_opener(ProxyHandler({})).open(address + path, timeout=30) as response:
+                return response.status, response.read().decode()
+        except HTTPError as error:
+            return error.code, error.read().decode()
+
+    def metric(self, name):
+        """The sum of its series."""
+        lines = self.get("/metrics")[1].splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name + "{"))
+
+
+class Trial:
+    """Inside `with`, so that no process outlives it."""
+
+    def __init__(self, brokers, topic, folder, partitions=2, topic_settings=None, seed=0):
+        self.brokers, self.topic, self.folder, self.partitions = brokers, topic, folder, partitions
+        self.topics = Topics(f"{topic}.spep")
+        self.clients = Clients(ConnectionSettings(brokers=brokers))
+        self.admin = ClusterAdmin(self.clients)
+        self.admin.ensure([TopicSpec(topic, partitions, advised=topic_settings or {})])
+        self.processes = []
+        self._alarms = alarms(seed)
+        self._producer = self.new_producer()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.kill()
+
+    def new_producer(self, **properties):
+        producer = self.clients.producer({"log_level": 0, "reconnect.backoff.max.ms": 500, **properties})
+        producer.list_topics(self.topic, 30)
+        return producer
+
+    def send(self, size, producer=None):
+        """The next alarms of the stream."""
+        producer = self._producer if producer is None else producer
+        for at, key, name in islice(self._alarms, size):
+            value = json.dumps({"event": name})
+            producer.produce(self.topic, value, f"pump-{key}", key % self.partitions, timestamp=at)
+        assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def send_record(self, value, key=b"odd", partition=0, topic=None):
+        self._producer.produce(topic or self.topic, value, key, partition)
+        assert self._producer.flush(PATIENCE_SECONDS) == 0
+
+    def spep(self, command, *arguments, flaw=None):
+        arguments = [command, "--brokers", self.brokers, "--topic", self.topic, *arguments]
+        self.processes.append(Process(arguments, self.folder / f"{command}-{len(self.processes)}", flaw))
+        return self.processes[-1]
+
+    def worker(self, *arguments, history=True, outcomes=True, horizon="5m", protocol="classic", flaw=None):
+        usual = ["--horizon", horizon, "--metrics-port", "0", "--log-format", "text", *PROTOCOLS[protocol]]
+        usual += ["-X", "transaction.timeout.ms=4000"]
+        usual += ["--metrics-interval", "500ms"] * ("--metrics-interval" not in arguments)
+        usual += ["--publish-history"] * history + ["--outcomes"] * outcomes
+        return self.spep("run", *usual, *arguments, flaw=flaw)
+
+    def run_to_end(self, *arguments, **options):
+        worker = self.worker("--stop-at-end", *arguments, **options)
+        assert worker.wait() == 0, worker.log
+        return worker
+
+    def ends(self, topic=None):
+        partitions = range(self.admin.require(topic := topic or self.topic).partitions)
+        return [
+            end
+            for _, end in sorted(self.admin.ends([(topic, p) for p in partitions], committed=False).items())
+        ]
+
+    def committed(self):
+        found = {entry.partition: entry.offset for entry in self.admin.group_offsets(self.topics.name)}
+        return [found.get(partition, -1) for partition in range(self.partitions)]
+
+    def wait_until_caught_up(self):
+        ends = self.ends()
+
+        def has_caught_up():
+            is_running = any(each.exit_code is None for each in self.processes)
+            caught_up = all(map(int.__ge__, self.committed(), ends))
+            assert caught_up or is_running, self.processes[-1].log
+            return caught_up
+
+        try:
+            wait_until(has_caught_up, "the workers to catch up")
+        except TimeoutError as error:
+            raise TimeoutError("\n".join([str(error), *(each.log for each in self.processes[-4:])])) from None
+
+    def messages(self, topic):
+        """All that is committed, once every transaction open now has ended."""
+        ends = self.ends(topic)
+        partitions = [(topic, partition) for partition in range(len(ends))]
+        wait_until(
+            lambda: all(
+                end >= ends[partition] for (_, partition), end in self.admin.ends(partitions).items()
+            ),
+            f"the transactions on {topic} to end",
+        )
+        spans = {
+            number: range(start, ends[number]) for (_, number), start in self.admin.starts(partitions).items()
+        }
+        return [message for _, messages in read_spans(self.clients, topic, spans) for message in messages]
+
+    def read(self, topic):
+        return [json.loads(message.value()) for message in self.messages(topic)]
+
+    def positions(self):
+        stored = [message for message in self.messages(self.topics.state) if message.key() == POSITION_KEY]
+        return {message.partition(): json.loads(message.value())["offset"] for message in stored}
+
+    def totals(self, topics=None):
+        """Each partition's latest metrics record, without what depends on the moment."""
+        records = self.read((topics or self.topics).metrics)
+        return {record["partition"]: record | {"at": None, "lag": None} for record in records}
+
+    def differences_from_undisturbed(self, *arguments, **options):
+        """How the output differs from that of one worker that reads the whole topic in peace, by kind."""
+        calm = Topics(f"{self.topic}.calm-{len(self.processes)}")
+        self.run_to_end("--name", calm.name, *arguments, **options)
+        found = Counter()
+        for kind in ("predictions", "outcomes", "dead_letters"):
+            actual, expected = (self.messages(getattr(topics, kind)) for topics in (self.topics, calm))
+            assert expected or kind == "dead_letters", f"No {kind} to compare"
+            found.update({f"{kind} {how}": size for how, size in differences(actual, expected).items()})
+        actual, expected = self.totals(), self.totals(calm)
+        found["totals changed"] = sum(
+            actual.get(partition) != totals for partition, totals in expected.items()
+        )
+        return dict(+found)
+
+
+def differences(actual, expected):
+    """Counts of records lost, repeated and changed, and of keys whose records are out of order."""
+
+    def by_identity(messages):
+        found = defaultdict(list)
+        for message in messages:
+            record = json.loads(message.value())
+            found[record.get("id") or (record["partition"], record["offset"])].append((message.key(), record))
+        return found
+
+    def by_key(messages):
+        found = defaultdict(list)
+        for message in messages:
+            found[message.key()].append(message.value())
+        return found
+
+    got, wanted = by_identity(actual), by_identity(expected)
+    counts = {
+        "lost": len(wanted.keys() - got.keys()),
+        "repeated": sum(len(copies) - 1 for copies in got.values()),
+        "changed": sum(copies[:1] != wanted.get(identity) for identity, copies in got.items()),
+    }
+    got, wanted = by_key(actual), by_key(expected)
+    return counts if any(counts.values()) else {"reordered": sum(got[key] != wanted[key] for key in wanted)}

@@ -1,0 +1,56 @@
+from itertools import islice
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from spep.errors import InputError
+from spep.settings.connection import ConnectionSettings
+from spep.settings.worker import DeploymentSettings
+
+TABLE_ROWS = 50
+
+
+def patterns(
+    *,
+    deployment: Annotated[DeploymentSettings | None, Parameter(name="*")] = None,
+    connection: Annotated[ConnectionSettings, Parameter(name="*", group="Connection")] = ConnectionSettings(),
+    json: bool = False,
+    top: int | None = None,
+    min_length: int = 1,
+    partition: int | None = None,
+) -> None:
+    """List what a deployment has learned, as of its latest snapshots, summed over partitions.
+
+    Parameters
+    ----------
+    json
+        Print JSON Lines.
+    top
+        List only this many of the commonest. Defaults to 50 in a table, and to all in JSON.
+    min_length
+        List only patterns of at least this many steps. With 2, only rules.
+    partition
+        List this partition's patterns alone.
+    """
+    from spep.cli.pattern_output import print_json, print_table
+    from spep.kafka.clients import Clients
+    from spep.kafka.learned import learned_patterns
+    from spep.kafka.topics import Topics
+
+    if top is not None and top < 1:
+        raise InputError(f"--top {top} must be at least 1.")
+    topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)
+    clients.check()
+    found = learned_patterns(clients, topics, partition)
+    records = (record for record in found.records() if len(record["pattern"]) >= min_length)
+    if json:
+        print_json(islice(records, top))
+    elif not len(found):
+        print(f"{topics.name} has saved no patterns yet. A running worker saves about once a minute.")
+    else:
+        shown = list(islice(records, top or TABLE_ROWS))
+        print_table(shown)
+        print(
+            f"\n{len(shown):,} of {len(found):,} patterns, counted in {found.windows:,.0f} windows. "
+            f"A pattern that is not held is in at most {found.error_bound:,.0f} of them."
+        )
