@@ -1,4 +1,5 @@
 import io
+import time
 
 import pytest
 from rich.cells import cell_len
@@ -59,13 +60,15 @@ def test_the_score_sums_counts_over_the_latest_record_of_each_partition():
     def scores(partition, hits, misses):
         counts = {"events": 100, "hits": hits, "misses": misses}
         baselines = {name: {"recent": {"hits": 10, "misses": 90}} for name in ("repeat_last", "commonest")}
-        rest = {"events": 100, "keys": 2, "patterns": 5, "lag": 0}
+        rest = {"events": 100, "keys": 2, "patterns": 5, "lag": 600, "at": (time.time() - 7_200) * 1_000}
         return {"partition": partition, "recent": counts, "onsets": counts, "baselines": baselines, **rest}
 
     board = Board()
     for record in (scores(0, 1, 1), scores(0, 90, 10), scores(1, 0, 20)):
         board.add_scores(record)
     assert "precision 75%  recall 45%  F1 0.56  (best baseline 0.10)" in score_lines(board)[0].plain
+    board.partitions = 3
+    assert score_lines(board)[2].plain.endswith("2 of 3 partitions · 1,200 records behind · no news for 2 h")
 
 
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (120, 50), (40, 16)])

@@ -11,6 +11,7 @@ from spep.errors import InputError
 from spep.kafka.clients import Clients
 from spep.kafka.topics import TopicInfo, TopicSpec
 from spep.settings.connection import ConnectionSettings
+from spep.settings.secret import Secret
 
 
 class EmbeddedCluster:
@@ -19,7 +20,11 @@ class EmbeddedCluster:
     def __init__(self) -> None:
         self._host = Producer({"test.mock.num.brokers": 1, "log_level": 3})
         (broker,) = self._host.list_topics(timeout=30).brokers.values()
-        self.clients = Clients(ConnectionSettings(brokers=f"{broker.host}:{broker.port}"))
+        # Under the classic protocol, the mock makes a group's first member wait three seconds.
+        properties = (Secret("group.protocol=consumer"),)
+        self.clients = Clients(
+            ConnectionSettings(brokers=f"{broker.host}:{broker.port}", client_property=properties)
+        )
         self.partitions: dict[str, int] = {}
 
     def create(self, topic: str) -> None:

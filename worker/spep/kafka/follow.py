@@ -22,8 +22,9 @@ class Follower:
             topics.outcomes: (msgspec.json.Decoder(Outcome), board.add_outcome),
             topics.metrics: (msgspec.json.Decoder(dict), board.add_scores),
         }
+        board.partitions = partitions[topics.predictions]
         # Offsets to look back in a partition. Outcomes reach further, so that no old prediction looks open.
-        backlog = {topics.predictions: 50, topics.outcomes: 1_000, topics.metrics: 2_000}
+        backlog = {topics.predictions: 50, topics.outcomes: 1_000, topics.metrics: 5_000}
         ends = ClusterAdmin(clients).ends(
             (topic, number) for topic in backlog for number in range(partitions.get(topic, 0))
         )

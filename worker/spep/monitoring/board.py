@@ -27,6 +27,8 @@ class Board:
         self.open: OrderedDict[str, Prediction] = OrderedDict()
         self.settled: deque[Settled] = deque(maxlen=MAX_SETTLED)
         self.scores: dict[int, dict[str, Any]] = {}
+        self.partitions = 0
+        """How many should have scores. One that has long been idle may not."""
         self.time = 0
         """Of the prediction read last. Not the greatest, which one wrong clock would decide for good."""
         # The two topics are not read in step, so an outcome can come before its prediction.

@@ -102,7 +102,7 @@ def _advice(scores: Scores, settings: ModelSettings) -> list[str]:
     onsets, clock = scores["onsets"], settings.clock
     advice = []
     if not clock.in_events and onsets["foreseeable"] < onsets["events"] / 2:
-        advice.append("Most onsets came out of silence; a longer --horizon would reach more of them.")
+        advice.append("Most onsets had nothing to go on; a longer --horizon would reach more of them.")
     if onsets["hits"] and not clock.lead and onsets["median_lead"] < clock.horizon * clock.tick / 20:
         advice.append("Warnings are short for this horizon; --lead counts only those that leave time to act.")
     return [" ".join(advice)] if advice else []

@@ -1,7 +1,8 @@
 """Draws a board: a screen for a terminal, and single lines for anywhere else."""
 
 import heapq
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich import box
@@ -14,12 +15,14 @@ from spep.monitoring.board import Board, Settled
 from spep.monitoring.published import Prediction
 from spep.monitoring.terminal import plain
 from spep.monitoring.wording import BASELINES, counted, length, moment, percent, score
+from spep.settings.lengths import MINUTE, SECOND
 
 _FRAME_LINES = 12
 """What the screen takes besides its rows of predictions, and a line for the prompt."""
 _MAX_ROWS = 24
 _WIDE = 100
 _BAR = 10
+_NOTABLE_LAG = 1_000
 
 
 @dataclass
@@ -59,7 +62,7 @@ def score_lines(board: Board) -> list[Text]:
         )
         for name in BASELINES
     ]
-    onsets, caught, lag = (int(board.total(path)) for path in ("onsets.events", "onsets.hits", "lag"))
+    onsets, caught = int(board.total("onsets.events")), int(board.total("onsets.hits"))
     seen = [counted(int(board.total(f"{noun}s")), noun) for noun in ("event", "key", "pattern")]
     return [
         Text.assemble(
@@ -75,24 +78,34 @@ def score_lines(board: Board) -> list[Text]:
             f"with {counted(int(board.total('onsets.misses')), 'false alert')}",
         ),
         Text.assemble(
-            ("Learned   ", "dim"), ", ".join(seen), (f", {lag:,} records behind" * (lag > 0), "dim")
+            ("Learned   ", "dim"), ", ".join(seen), *((f" · {note}", "yellow") for note in _caveats(board))
         ),
     ]
+
+
+def _caveats(board: Board) -> Iterator[str]:
+    if len(board.scores) < board.partitions:
+        yield f"{len(board.scores)} of {board.partitions} partitions"
+    if (lag := int(board.total("lag"))) >= _NOTABLE_LAG:
+        yield f"{lag:,} records behind"
+    age = time.time() * SECOND - max(scores["at"] for scores in board.scores.values())
+    if age > MINUTE:
+        yield f"no news for {length(age)}"
 
 
 def news_line(item: Prediction | Settled) -> str:
     prediction = item.prediction if isinstance(item, Settled) else item
     in_events = prediction.deadline is None
     if isinstance(item, Prediction):
-        time, verb, detail = item.made_at, "expect", f" {_when(item)} ({percent(item.strength)})"
+        at, verb, detail = item.made_at, "expect", f" {_when(item)} ({percent(item.strength)})"
         detail += f" because {' then '.join(step.event for step in item.because)}" if item.because else ""
     elif item.lead is None:
-        time, verb, detail = prediction.deadline or prediction.made_at, "miss", ""
+        at, verb, detail = prediction.deadline or prediction.made_at, "miss", ""
     else:
-        time = prediction.made_at + (0 if in_events else item.lead)
+        at = prediction.made_at + (0 if in_events else item.lead)
         verb, detail = "hit", f", warned {length(item.lead, in_events)} ahead"
     key = f"{prediction.key}: " if prediction.key else ""
-    return plain(f"{moment(time)}  {verb:<6}  {key}{prediction.event}{detail}")
+    return plain(f"{moment(at)}  {verb:<6}  {key}{prediction.event}{detail}")
 
 
 def _share(part: float, whole: float) -> float | None:
