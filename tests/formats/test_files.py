@@ -169,6 +169,8 @@ LINE = json.dumps({"time": START, "event": "a", "host": "h"}) + "\n"
         ("time,event\n0,a\n5,b\n400000000,c\n", {}, "--time-unit"),
         ('time,event\n999,a\n"1,234",b\n', {"time_unit": "s"}, "line 3.*thousands"),
         ("time;event\n999;a\n1.234;b\n", {"time_unit": "s"}, "line 3.*thousands"),
+        ('{\n "items": []\n}', {}, "span lines"),
+        ('<?xml version="1.0"?>\n<log/>', {}, "is XML"),
         (LINE, {"key": "hots"}, "Did you mean --key 'host'"),
         ("[{" + '"a":[' * 10**5, {}, "not a JSON list"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),

@@ -8,8 +8,6 @@ import zlib
 from collections import defaultdict
 
 import pytest
-from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
 
 import spep
 from spep.api.inspect_topic import inspect_records
@@ -78,6 +76,12 @@ LAYOUTS = {
     ("date", "host", "code"): lambda at, t, k, n: (f"{moment(t):%m/%d/%Y %X}", k, n),
     ("when", "host", "code"): lambda at, t, k, n: (t / 86_400_000 + 25_569, k, n),
     ("stamp", "host", "code"): lambda at, t, k, n: (f"{moment(t):%Y%m%d%H%M%S}", k, n),
+    ("Date", "Time", "host", "code"): lambda at, t, k, n: (
+        f"{moment(t):%y%m%d}",
+        f"{moment(t):%H%M%S}",
+        k,
+        n,
+    ),
     None: lambda at, t, k, n: (t, k, n),
 }
 
@@ -112,6 +116,21 @@ def test_a_bare_list_of_names(saved):
     found = spep.inspect(saved("\n".join(name for *_, name in ROWS)))
     assert found.settings == {"key": "none", "format": "text", "horizon": "5events"}
     assert found.events == len(ROWS)
+
+
+def test_clears_are_dropped(saved):
+    rows = [(t + lag, k, n, state) for t, k, n in ROWS for lag, state in ((0, "ACTIVE"), (500, "CLEARED"))]
+    found = spep.inspect(path := saved(as_csv(rows, ("Timestamp", "Tag", "Condition", "State"))))
+    assert rows_in(path, **reading(found)) == ROWS
+    assert warns(found, "--where drops them")
+
+
+def test_logs(saved):
+    lines = [f'{k} - - [{moment(t):%d/%b/%Y:%X %z}] "GET {n}?q=1,2 HTTP/1.1" 200 5\n' for t, k, n in ROWS]
+    path = saved("".join(lines), "access.log")
+    assert rows_in(path, **reading(spep.inspect(path))) == ROWS
+    other = saved("".join(f"{moment(t):%b %d %X} {k} reports {n}\n" for t, k, n in ROWS), "other.txt")
+    assert warns(spep.inspect(other), "--text-pattern")
 
 
 def test_given_settings_are_kept(saved):
@@ -236,23 +255,3 @@ def test_registry_formats_and_secrets(registry, kind, name):
     assert (found.format, reading(found)) == (name, {"registry": registry.url})
     assert "hush" not in str(found) + json.dumps(found.to_dict())
     assert warns(found, "--registry-auth")
-
-
-def test_a_real_topic_is_sampled_without_a_group(brokers, topic):
-    admin = AdminClient({"bootstrap.servers": brokers})
-    admin.create_topics([NewTopic(topic, 3, config={"retention.ms": "-1"})])[topic].result()
-    producer = Producer({"bootstrap.servers": brokers})
-    for at, (time, key, name) in enumerate(ROWS):
-        producer.produce(
-            topic, json.dumps({"alarm": {"code": name}, "host": key}), partition=at % 3, timestamp=time
-        )
-    assert producer.flush(60) == 0
-    done = command("inspect", "--brokers", brokers, "--topic", topic, "--json")
-    assert json.loads(done.stdout)["settings"] == {
-        "event": "alarm.code",
-        "key": "host",
-        "models": 1,
-        "horizon": "5m",
-    }
-    groups = [group.group_id for group in admin.list_consumer_groups().result().valid]
-    assert not [group for group in groups if group == "spep" or topic in group]

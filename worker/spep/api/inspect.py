@@ -1,10 +1,10 @@
 """`spep.inspect`: what a file or a topic holds, and the settings that suit it."""
 
 import os
-from dataclasses import fields
 from typing import Any
 
 from spep.api.inspection import Inspection
+from spep.api.options import settings_from
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import SAMPLE_SIZE, InputSettings
@@ -22,10 +22,9 @@ def inspect(
     `settings` are the input and connection flags of the command line, such as `event="code"` or
     `brokers="localhost:9092"`. Those given are kept, and the others are guessed.
     """
-    of_connection = {f.name: settings.pop(f.name) for f in fields(ConnectionSettings) if f.name in settings}
-    for unknown in settings.keys() - {field.name for field in fields(InputSettings)}:
-        raise InputError(f"inspect has no setting {unknown!r}.")
-    return inspect_with(file, topic, sample, InputSettings(**settings), ConnectionSettings(**of_connection))
+    return inspect_with(
+        file, topic, sample, *settings_from(settings, "inspect", InputSettings, ConnectionSettings)
+    )
 
 
 def inspect_with(

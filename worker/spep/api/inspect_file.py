@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from spep.api.inspection import Inspection, changed, command_line, describe_stream, summarise
 from spep.errors import InputError
+from spep.formats.delimited import DelimitedTable
 from spep.formats.files import read_table
 from spep.formats.opening import open_table
 from spep.formats.sequences import file_lines, holds_sequences, parse_sequences
@@ -15,6 +15,7 @@ from spep.formats.signs import Signs
 from spep.formats.sources import Source, open_source
 from spep.formats.survey.choices import Choices
 from spep.formats.survey.fields import MAX_FIELDS, Field
+from spep.formats.survey.logs import are_free_text, as_text_lines
 from spep.formats.survey.timing import EVENT_HORIZON, suggest_horizon
 from spep.formats.tables import Rows, Table, find_column
 from spep.settings.input import NONE, InputSettings
@@ -27,9 +28,11 @@ def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size
     """Fields are judged by a sample. Then the whole file is read, as the suggested command will read it."""
     argument = re.sub("^-(?=.)", "./-", os.fspath(path))
     with open_source(path, given.encoding) as source:
-        table, given = _open(source, given)
+        table = open_table(source, given)
         if _are_sequences(source, table, given):
             return _inspect_sequences(source, argument, given)
+        given = _as_lines_if_no_table(source, table, given)
+        table = open_table(source, given) if given.is_text else table
         size, sample = _sample(table, sample_size)
         if not size:
             raise InputError(f"{source.name} has no rows of data.")
@@ -60,17 +63,16 @@ def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size
     )
 
 
-def _open(source: Source, given: InputSettings) -> tuple[Table, InputSettings]:
-    """A single column whose heading recurs below it has no heading: each line is an event."""
-    table = open_table(source, given)
-    if given.format == "auto" and table.unit == "line" and len(table.columns) == 1:
-        [name] = table.columns
-        if not table.may_have_more_columns and given.event == "event" and not find_column([name], "event"):
-            lines = open_table(source, replace(given, format="text"))
-            first = next(lines.batches(["event"])).column("event")
-            if first.count(name) != 1:
-                return lines, replace(given, format="text")
-    return table, given
+def _as_lines_if_no_table(source: Source, table: Table, given: InputSettings) -> InputSettings:
+    """A log or a bare list of names parses as a table too, but its first line is no heading."""
+    if not isinstance(table, DelimitedTable) or given.format != "auto" or given.event != "event":
+        return given
+    lines = [line.strip() for line in next(source.blocks()).splitlines() if line.strip()]
+    is_list = (
+        len(table.columns) == 1 and lines.count(lines[0]) > 1 and not find_column(table.columns, "event")
+    )
+    is_log = table.columns[0] == "1" and len(table.columns) < 3 and are_free_text(lines)
+    return as_text_lines(lines, given) if is_list or is_log else given
 
 
 def _are_sequences(source: Source, table: Table, given: InputSettings) -> bool:
@@ -145,6 +147,8 @@ def _choose_time_and_key(choices: Choices, table: Table) -> None:
     if choices.settings.key is None:
         key = choices.likely_key()
         choices.change(key=key.name if key else NONE)
+        if not key and (advice := choices.keyless_advice()):
+            choices.warnings.append(f"No column looks like a key, so all events form one stream.{advice}")
 
 
 def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from spep.formats.rejections import explain_reject, nearly_all
 from spep.formats.signs import Signs
 from spep.formats.survey.choices import Choices
 from spep.formats.survey.fields import Field, fields_in
+from spep.formats.survey.logs import as_text_lines
 from spep.formats.survey.roles import CLEAR_GAIN, foresight, is_like_id
 from spep.formats.survey.timing import EVENT_HORIZON, suggest_horizon
 from spep.formats.times import TimeReader
@@ -26,7 +27,7 @@ from spep.settings.connection import ConnectionSettings
 from spep.settings.input import KEY_FIELD, NONE, RECORD_KEY, InputSettings
 from spep.settings.lengths import SECOND
 
-_ONE_MODEL_EVENTS_PER_SECOND = 20_000
+_ONE_MODEL_EVENTS_PER_SECOND = 50_000
 
 
 def inspect_topic(topic: str, connection: ConnectionSettings, given: InputSettings, size: int) -> Inspection:
@@ -99,7 +100,8 @@ def _decode(
         payloads = [messages[row].value() for row in causes]
         cause = Counter(causes.values()).most_common(1)[0][0]
         if settings.format == "auto" and not settings.is_text and _mostly_text(payloads):
-            return _decode(topic, messages, replace(settings, format="text"))
+            lines = [payload.decode(errors="replace") for payload in payloads]
+            return _decode(topic, messages, as_text_lines(lines, settings))
         # Headers alone may name the event, as in CloudEvents.
         if "--registry" in cause or not all(documents[row] for row in causes):
             raise InputError(f"Most records of {topic} cannot be decoded: {cause}.")
@@ -155,8 +157,8 @@ def _choose_key(choices: Choices, record_key: Field, partitions: int) -> None:
         return
     if field or partitions > 1 or record_key.distinct:
         choices.change(key=field.name if field else NONE)
-    instead = f"{field.name} is used" if field else "all events form one stream unless --key names a field"
-    choices.warnings.append(f"{flaw}, so {instead}.")
+    instead = f"{field.name} is used." if field else f"all events form one stream.{choices.keyless_advice()}"
+    choices.warnings.append(f"{flaw}, so {instead}")
 
 
 def _orders_events_better(field: Field, record_key: Field, events: list[str]) -> bool:

@@ -129,7 +129,7 @@ def describe_stream(events: Events, as_arrived: Events, *, has_times: bool) -> t
 
 def summarise(sample: list[Field], choices: Choices) -> list[FieldSummary]:
     roles = choices.roles()
-    times = {choice.field.name for choice in choices.times}
+    times = {name for choice in choices.times for name in choice.parts}
     return [
         FieldSummary(
             field.name,

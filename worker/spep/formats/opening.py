@@ -36,6 +36,13 @@ def open_table(source: Source, settings: InputSettings) -> Table:
         raise InputError(f"{source.name} is empty.")
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > len(start) // 20:
         raise InputError(f"{source.name} is not {_KINDS}. If it is text, pass --encoding.")
+    if kind == "auto" and re.match(r"<(\?xml|!doctype|html)", start, re.IGNORECASE):
+        raise InputError(f"{source.name} is XML or HTML. Export it as {_KINDS}.")
+    if kind != "text" and re.match(r"\{ *\n", start):
+        raise InputError(
+            f"{source.name} has JSON objects that span lines. Put one event on each line, as `jq -c .` does, "
+            "or `jq -c '.items[]'` for a list in the field 'items'."
+        )
     if kind in ("auto", "json") and re.match(r"\[\s*[{\]]", start):
         return JsonArrayTable(source)
     if kind in ("text", "json") or (kind == "auto" and re.search(r'^\s*\{\s*["}]', start, re.MULTILINE)):

@@ -7,7 +7,14 @@ from typing import Any
 from spep.errors import InputError
 from spep.formats.rejections import list_fields
 from spep.formats.survey.fields import Field
-from spep.formats.survey.roles import choose_event, choose_key
+from spep.formats.survey.logs import ADVICE, are_free_text
+from spep.formats.survey.roles import (
+    choose_event,
+    choose_key,
+    clearing_value,
+    could_be_key,
+    is_named_like_event,
+)
 from spep.formats.survey.timing import TimeChoice, as_time, time_choices
 from spep.formats.tables import find_column
 from spep.settings.input import InputSettings, Template
@@ -27,12 +34,17 @@ class Choices:
         if given.event == InputSettings.event:
             event = choose_event(self._unused())
             if event is None:
-                held = list_fields({field.name: field.values[0] for field in fields})
+                held = list_fields({field.name: field.values[0] for field in fields}) or ["  no fields"]
                 raise InputError("\n".join(["No field could name an event. The first record holds:", *held]))
             self.change(event=event)
+            self._doubt(event)
         parts = self._parts(self.settings.event_template)
         self.events = Field.joined(parts, self.settings.event_template.layout).texts if parts else []
         """The event name of each record in the sample."""
+        if given.format == "text" and not given.pattern and are_free_text(self.events):
+            self.warnings.append(ADVICE)
+        if not given.where:
+            self._drop_clears([field for field in self._unused() if field not in parts])
 
     def change(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
@@ -42,8 +54,12 @@ class Choices:
         self.warnings += [choice.doubt] if choice.doubt else []
 
     def likely_key(self) -> Field | None:
-        event = {field.name for field in self._parts(self.settings.event_template)}
-        return choose_key([f for f in self._unused() if f.name not in event], self.events) if event else None
+        return choose_key(self._possible_keys(), self.events)
+
+    def keyless_advice(self) -> str:
+        """For when no field is a likely key, though some could be one."""
+        names = [field.name for field in self._possible_keys() if field.distinct > 2][:5]
+        return f" If they come from several sources, try --key with {' or '.join(names)}." if names else ""
 
     def roles(self) -> dict[str, str]:
         settings = self.settings
@@ -53,6 +69,25 @@ class Choices:
             "event": settings.event_template,
         }
         return {part.name: role for role, template in templates.items() for part in self._parts(template)}
+
+    def _doubt(self, event: str) -> None:
+        others = [f.name for f in self._unused() if f.name != event and f.distinct > 1 and f.variety < 0.5]
+        if others and event in self._fields and not is_named_like_event(self._fields[event]):
+            self.warnings.append(f"--event {event} is a guess. It could also be {' or '.join(others[:5])}.")
+
+    def _possible_keys(self) -> list[Field]:
+        event = self._parts(self.settings.event_template)
+        return [f for f in self._unused() if event and f not in event and could_be_key(f, self.events)]
+
+    def _drop_clears(self, fields: list[Field]) -> None:
+        for field in fields:
+            if (value := clearing_value(field)) and {"state", "status", "action"} & set(field.words):
+                self.change(where=(f"{field.name}!={value}",))
+                self.warnings.append(
+                    f"Records whose {field.name} is {value} seem to end an alarm. They would count as the "
+                    "alarm itself, so --where drops them. To predict them too, add the field to --event."
+                )
+                return
 
     def _unused(self) -> list[Field]:
         taken = {name for choice in self.times for name in choice.parts}

@@ -13,7 +13,7 @@ from spep.settings.input import HEADER
 MAX_FIELDS = 200
 """Payloads that use ids as field names have no end of them. The commonest are looked at."""
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")
 _NUMBER = re.compile(r"[+-]?\d+(?:\s\d{3})*([.,]\d+)?([eE][+-]?\d+)?")
 _JUDGED = 500
 

@@ -14,7 +14,7 @@ _EVENT_WORDS = _weights(
     {
         5: "event activity",
         4: "alarm alert action fault error template signature step",
-        3: "type code op operation kind task concept page screen path url uri route endpoint command",
+        3: "type code op operation kind condition task concept page screen path url route command",
         2: "name status state message msg reason product item",
         1: "category class method level severity description label",
     }
@@ -23,11 +23,13 @@ _KEY_WORDS = _weights(
     {
         5: "key case session device machine equipment asset turbine vehicle patient",
         4: "host hostname node server sensor user customer client visitor account order ticket serial",
-        3: "unit station pod container instance subject ip addr address trace block job player entity",
+        3: "unit tag station pod container instance subject ip addr address trace block job player entity",
         2: "source site service tenant resource",
     }
 )
 _NUMBERING = {"id", "ids", "uuid", "guid", "num", "number", "no", "nr", "ref"}
+_RAISED = {"raise", "raised", "active", "firing", "alarm", "alm", "problem", "triggered", "set", "on"}
+_CLEARED = {"clear", "cleared", "inactive", "resolved", "normal", "rtn", "ok", "recovered", "reset", "off"}
 _MEASURES = {"duration", "count", "amount", "size", "bytes", "price", "value", "latency", "version", "index"}
 
 CLEAR_GAIN = 0.05
@@ -43,15 +45,25 @@ def choose_event(fields: Sequence[Field]) -> str | None:
     return best.name if best else None
 
 
-def choose_key(fields: Sequence[Field], events: list[str]) -> Field | None:
+def choose_key(candidates: Sequence[Field], events: list[str]) -> Field | None:
     """`events` are the sample's event names, in the order of the fields' values."""
-    candidates = [field for field in fields if _could_be_key(field, events)]
     named = [field for field in candidates if _as_key(field) > 0]
     if named:
         return max(named, key=lambda field: _as_key(field) + 5 * foresight(events, field.texts))
-    gains = {field: foresight(events, field.texts) for field in candidates}
+    gains = {field: foresight(events, field.texts) for field in candidates if not is_named_like_event(field)}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > foresight(events, [""] * len(events)) + CLEAR_GAIN else None
+
+
+def clearing_value(field: Field) -> str | None:
+    """For a field that says whether an alarm comes or goes, the value that says it goes."""
+    states = {text.lower(): text for text in field.counts} if field.distinct <= 4 else {}
+    cleared = states.keys() & _CLEARED
+    return states[cleared.pop()] if len(cleared) == 1 and states.keys() & _RAISED else None
+
+
+def is_named_like_event(field: Field) -> bool:
+    return _by_name(field, _EVENT_WORDS) > 0
 
 
 def is_like_id(field: Field) -> bool:
@@ -84,6 +96,7 @@ def _as_event(field: Field) -> float:
         return 100
     score = _by_name(field, _EVENT_WORDS) - _by_name(field, _KEY_WORDS) / 2
     score -= 10 * (field.distinct < 2) + 10 * _is_measure(field) + 6 * (1 - field.filled)
+    score -= 3 * (field.distinct == 2)  # More often a flag than all that can happen.
     score -= 12 * max(field.variety - 0.3, 0) * (field.counts.total() >= 20)
     return score + 0.5 * (field.kind == "text") + 0.5 * (3 <= field.distinct <= 500) - field.variety
 
@@ -97,7 +110,7 @@ def _as_key(field: Field) -> float:
     return score if about_one else 0
 
 
-def _could_be_key(field: Field, events: list[str]) -> bool:
+def could_be_key(field: Field, events: list[str]) -> bool:
     if field.distinct < 2 or field.filled < 0.5 or _is_measure(field):
         return False
     if field.variety > 0.9 or restates(field, events):

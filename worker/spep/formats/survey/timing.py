@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,14 +20,15 @@ from spep.settings.lengths import DAY, Length, milliseconds
 
 EVENT_HORIZON = "5events"
 
-_TIME_WORDS = {"time", "timestamp", "ts", "datetime", "date", "epoch", "at", "when", "t", "seconds"}
+_TIME_WORDS = {"time", "timestamp", "ts", "datetime", "date", "epoch", "at", "when", "seconds"}
 _START_WORDS = {"start", "begin", "on", "raised", "occurred", "event", "first", "source", "created"}
 _OTHER_WORDS = {"end", "off", "stop", "last", "updated", "modified", "cleared", "clear", "closed", "resolved"}
 _OTHER_WORDS |= {"ingest", "ingested", "received", "loaded", "processed", "expires", "due", "birth", "before"}
 _NOT_MOMENTS = {"duration", "elapsed", "response", "wait", "total", "id", "phone", "number", "serial", "zone"}
 _UNIT_WORDS = {"s": "s", "sec": "s", "seconds": "s", "ms": "ms", "millis": "ms", "us": "us", "ns": "ns"}
 _HORIZONS = "10ms 100ms 1s 2s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h 6h 12h 1d 2d 7d 14d 30d 90d 365d"
-_CLOCK_ALONE = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[aApP][mM])?"
+_CLOCK_ALONE = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[aApP][mM])?|[012]\d[0-5]\d[0-5]\d"
+_DIGIT_PATTERNS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d", "%Y%m%d %H%M%S", "%y%m%d %H%M%S")
 
 
 class TimeChoice(NamedTuple):
@@ -45,9 +48,10 @@ class TimeChoice(NamedTuple):
 
 def time_choices(fields: Sequence[Field], settings: InputSettings) -> list[TimeChoice]:
     """Every field that holds times, the likeliest to be the event's own first."""
-    choices = [as_time(field, [field], settings) for field in fields]
-    choices += [as_time(Field.joined(pair, "{} {}"), pair, settings) for pair in _days_with_clocks(fields)]
-    return sorted(filter(None, choices), key=_rank, reverse=True)
+    pairs = [as_time(Field.joined(pair, "{} {}"), pair, settings) for pair in _days_with_clocks(fields)]
+    paired = {name for choice in pairs if choice for name in choice.parts}
+    singles = [as_time(field, [field], settings) for field in fields if field.name not in paired]
+    return sorted(filter(None, pairs + singles), key=_rank, reverse=True)
 
 
 def as_time(
@@ -55,7 +59,8 @@ def as_time(
 ) -> TimeChoice | None:
     """`named` says that the user chose the field, so that its name need not suggest a time."""
     names, words = tuple(part.name for part in parts), set(field.words)
-    hinted = named or any(word in _TIME_WORDS or word.endswith(("time", "stamp")) for word in words)
+    hinted = named or words == {"t"}
+    hinted |= any(word in _TIME_WORDS or word.endswith(("time", "stamp")) for word in words)
     is_number = field.kind in ("integer", "decimal")
     if not named and (field.filled < 0.5 or (is_number and words & _NOT_MOMENTS)):
         return None
@@ -67,8 +72,10 @@ def as_time(
         return TimeChoice(field, names, {}, None)
     if _count(causes, UNCLEAR_ORDER):
         return TimeChoice(field, names, *_guess_order(field, settings))
+    if hinted and not settings.time_format and (pattern := _digit_pattern(field)):
+        return TimeChoice(field, names, {"time_format": pattern}, None)
     if _count(causes, UNCLEAR_UNIT) and hinted and is_number:
-        return TimeChoice(field, names, *_guess_unit(field, settings))
+        return TimeChoice(field, names, *_guess_unit(field))
     return None
 
 
@@ -87,7 +94,7 @@ def suggest_horizon(steps: Steps) -> str:
 def _rank(choice: TimeChoice) -> tuple[float, bool]:
     words = set(choice.field.words)
     score = 2 * bool(words & _TIME_WORDS) + bool(words & _START_WORDS) - 3 * bool(words & _OTHER_WORDS)
-    score += 5 * (choice.field.name.lower() == "time") + len(choice.parts) - 2 * bool(choice.doubt)
+    score += 5 * (choice.field.name.lower() == "time") - 2 * bool(choice.doubt)
     return round(score + 2 * choice.field.filled + min(10 * choice.field.variety, 2), 1), _mostly_rises(
         choice.field
     )
@@ -139,14 +146,17 @@ def _guess_order(field: Field, settings: InputSettings) -> tuple[dict[str, Any],
     )
 
 
-def _guess_unit(field: Field, settings: InputSettings) -> tuple[dict[str, Any], str | None]:
-    for pattern in ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d"):
-        size = len(pattern) + 2
-        if all(len(as_text(value)) == size and as_text(value)[:2] in ("19", "20") for value in field.some):
-            causes: Causes = {}
-            TimeReader(replace(settings, time_format=pattern)).column(field.some, causes, "")
-            if not causes:
-                return {"time_format": pattern}, None
+def _digit_pattern(field: Field) -> str | None:
+    """For dates written without separators, such as 20240131."""
+    for pattern in _DIGIT_PATTERNS:
+        with suppress(ValueError):
+            moments = {text: datetime.strptime(text, pattern) for text in map(as_text, field.some)}
+            if all(1969 < time.year < 2100 and f"{time:{pattern}}" == text for text, time in moments.items()):
+                return pattern
+    return None
+
+
+def _guess_unit(field: Field) -> tuple[dict[str, Any], str | None]:
     numbers = _numbers(field)
     lowest, highest = np.quantile(numbers, [0.01, 0.99])
     if unit := _UNIT_WORDS.get(field.words[-1] if field.words else ""):
