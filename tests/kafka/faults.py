@@ -17,7 +17,6 @@ from contextlib import suppress
 from pathlib import Path
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
-from spep.kafka.admin import AdminError
 from spep.kafka.topics import TopicSpec
 from tests.broker import Broker
 from tests.kafka.trial import PROTOCOLS, Trial, wait_until
@@ -141,8 +140,7 @@ class Harness:
 
         def has_moved():
             self._check_running()
-            with suppress(AdminError):
-                return all(map(int.__ge__, self._trial.committed(), ends))
+            return all(map(int.__ge__, self._trial.committed(), ends))
 
         if self._flaw == "no-offsets":
             time.sleep(PAUSE_SECONDS[self._protocol])  # The group's offsets never move.

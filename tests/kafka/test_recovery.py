@@ -163,7 +163,4 @@ def test_a_snapshot_holds_the_position_that_the_group_is_told(trial):
     trial.run_to_end()
     manifests = [each for each in trial.messages(trial.topics.state) if each.key() == MANIFEST_KEY]
     saved = {each.partition(): json.loads(each.value())["header"]["position"]["offset"] for each in manifests}
-    assert saved == {
-        entry.partition: int(entry.metadata) for entry in trial.admin.group_offsets(trial.topics.name)
-    }
-    assert [saved[0], saved[1]] == trial.ends()
+    assert [saved[0], saved[1]] == trial.saved() == trial.ends()

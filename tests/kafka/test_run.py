@@ -187,10 +187,7 @@ def test_prometheus_follows_the_commits_and_an_idle_worker_writes_nothing(trial)
     wait_until(lambda: worker.metric("spep_lag_records") == 0, "the lag to go")
     assert worker.metric("spep_published_total") == len(trial.read(trial.topics.predictions)) > 0
 
-    def saved():
-        return [int(entry.metadata) for entry in trial.admin.group_offsets(trial.topics.name)]
-
-    wait_until(lambda: sum(saved()) == 2_000, "the snapshots")
+    wait_until(lambda: sum(trial.saved()) == 2_000, "the snapshots")
     written = len(trial.messages(trial.topics.state))
     with pytest.raises(TimeoutError):
         wait_until(lambda: len(trial.messages(trial.topics.state)) > written, "a needless snapshot", 1.5)

@@ -7,15 +7,19 @@ import random
 import signal
 import time
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+from confluent_kafka import TopicPartition
+
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
+from spep.kafka.patience import Patience
 from spep.kafka.sample import read_spans
 from spep.kafka.state import POSITION_KEY
+from spep.kafka.state_reader import UNCOMMITTED
 from spep.kafka.topics import Topics, TopicSpec
 from spep.settings.connection import ConnectionSettings
 
@@ -153,6 +157,9 @@ class Trial:
         self.processes = []
         self._alarms = alarms(seed)
         self._producer = self.new_producer()
+        self._observer = self.clients.consumer(
+            self.topics.name, UNCOMMITTED | {"reconnect.backoff.max.ms": 500}
+        )
 
     def __enter__(self):
         return self
@@ -160,6 +167,7 @@ class Trial:
     def __exit__(self, *_):
         for process in self.processes:
             process.kill()
+        self._observer.close()
 
     def new_producer(self, **properties):
         producer = self.clients.producer({"log_level": 0, "reconnect.backoff.max.ms": 500, **properties})
@@ -203,8 +211,17 @@ class Trial:
         ]
 
     def committed(self):
-        found = {entry.partition: entry.offset for entry in self.admin.group_offsets(self.topics.name)}
-        return [found.get(partition, -1) for partition in range(self.partitions)]
+        return [entry.offset for entry in self._group_offsets()]
+
+    def saved(self):
+        """The offset of each partition's snapshot, as the group is told it."""
+        return [int(entry.metadata or -1) for entry in self._group_offsets()]
+
+    def _group_offsets(self):
+        # The admin client's call for this can crash the process while the group has no coordinator.
+        asked = [TopicPartition(self.topic, partition) for partition in range(self.partitions)]
+        patience = Patience.of_seconds(PATIENCE_SECONDS, "a look-up of offsets")
+        return patience.call("a look-up of offsets", partial(self._observer.committed, asked))
 
     def wait_until_caught_up(self):
         ends = self.ends()
