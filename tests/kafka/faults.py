@@ -27,7 +27,7 @@ PAUSE_SECONDS = {"classic": 5, "consumer": 8}
 """Past the session timeout, and long enough for another worker to take over."""
 
 IN_A_TRANSACTION = ["in a snapshot", "before the offsets", "before the commit"]
-FAULTS = [
+_OF_WORKERS = [
     *(("kill", place) for place in [None, "in a restore", *IN_A_TRANSACTION, "after the commit"]),
     *(("pause", place) for place in [None, "before a transaction", *IN_A_TRANSACTION]),
     ("terminate", None),
@@ -37,9 +37,8 @@ FAULTS = [
     ("join", None),
     ("leave", None),
     ("leave", None),
-    ("restart broker", None),
-    ("kill broker", None),
 ]
+FAULTS = [*_OF_WORKERS, *_OF_WORKERS, ("restart broker", None), ("kill broker", None)]
 _TINY_SEGMENTS = {"segment.bytes": str(1 << 20), "segment.ms": "2000", "min.cleanable.dirty.ratio": "0.01"}
 
 
@@ -90,6 +89,9 @@ class Harness:
 
     def _inflict(self, kind, place):
         time.sleep(self._chance.random() / 2)
+        if kind.endswith("broker"):
+            for worker in self._workers:
+                worker.wait_for_log("Assigned")  # One that cannot reach Kafka at its start exits.
         if kind == "restart broker":
             self._broker.restart()
         elif kind == "kill broker":
@@ -170,7 +172,7 @@ class Harness:
 
 
 def shuffled_faults(size, seed):
-    """Each kind comes once before any comes again."""
+    """FAULTS again and again, each time in another order."""
     chance = random.Random(seed)
     return [fault for _ in range(0, size, len(FAULTS)) for fault in chance.sample(FAULTS, len(FAULTS))][:size]
 

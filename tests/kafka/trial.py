@@ -16,12 +16,14 @@ from confluent_kafka import TopicPartition
 
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
+from spep.kafka.offsets import offsets_at
 from spep.kafka.patience import Patience
 from spep.kafka.sample import read_spans
 from spep.kafka.state import POSITION_KEY
 from spep.kafka.state_reader import UNCOMMITTED
 from spep.kafka.topics import Topics, TopicSpec
 from spep.settings.connection import ConnectionSettings
+from spep.settings.worker import LATEST
 
 PATIENCE_SECONDS = 120
 FIRST_TIME = 1_700_000_000_000
@@ -53,6 +55,10 @@ def wait_until(condition, what, seconds=PATIENCE_SECONDS):
             raise TimeoutError(f"Waited {seconds} s for {what}")
         time.sleep(0.1)
     return result
+
+
+def _patience():
+    return Patience.of_seconds(PATIENCE_SECONDS, "a look-up of offsets")
 
 
 @cache
@@ -204,11 +210,9 @@ class Trial:
         return worker
 
     def ends(self, topic=None):
-        partitions = range(self.admin.require(topic := topic or self.topic).partitions)
-        return [
-            end
-            for _, end in sorted(self.admin.ends([(topic, p) for p in partitions], committed=False).items())
-        ]
+        partitions = range(self.admin.require(topic).partitions if topic else self.partitions)
+        found = offsets_at(self._observer, topic or self.topic, partitions, LATEST, _patience())
+        return [found[partition] for partition in partitions]
 
     def committed(self):
         return [entry.offset for entry in self._group_offsets()]
@@ -220,8 +224,7 @@ class Trial:
     def _group_offsets(self):
         # The admin client's call for this can crash the process while the group has no coordinator.
         asked = [TopicPartition(self.topic, partition) for partition in range(self.partitions)]
-        patience = Patience.of_seconds(PATIENCE_SECONDS, "a look-up of offsets")
-        return patience.call("a look-up of offsets", partial(self._observer.committed, asked))
+        return _patience().call("a look-up of offsets", partial(self._observer.committed, asked))
 
     def wait_until_caught_up(self):
         ends = self.ends()
