@@ -50,7 +50,7 @@ def latencies(kafka, worker, topic, events, rate):
                 heard = time.monotonic()
                 offsets += [decode(message.value()).offset for message in messages]
                 read_at += [heard] * len(messages)
-    kafka.check_consumed(worker.name, events.size)
+    kafka.check_consumed(worker.name, topic, events.size)
     return np.array(read_at) - sending.result()[offsets]
 
 

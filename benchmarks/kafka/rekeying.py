@@ -49,7 +49,7 @@ def stage_alone(kafka, source):
     cost = rig.measure(
         [sys.executable, Path(__file__).with_name("stage_alone.py"), kafka.brokers, source.topic, name]
     )
-    kafka.check_consumed(Topics(name).rekey, source.events)
+    kafka.check_consumed(Topics(name).rekey, source.topic, source.events)
     return cost
 
 

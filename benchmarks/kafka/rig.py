@@ -16,7 +16,7 @@ from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
 from spep.kafka.feed import prepare_topic, send
 from spep.kafka.sample import topic_spans
-from spep.kafka.topics import TopicSpec
+from spep.kafka.topics import Topics, TopicSpec
 from spep.settings.connection import ConnectionSettings
 from tests.broker import Broker
 
@@ -104,7 +104,7 @@ class Rig:
         name = new_name()
         command = self._command(source.topic, source.horizon, name, "--publish-history", "--stop-at-end")
         cost = measure(*[command] * workers)
-        self.check_consumed(name, source.events)
+        self.check_consumed(name, source.topic, source.events)
         return cost
 
     @contextmanager
@@ -112,14 +112,18 @@ class Rig:
         """A worker that has made its first commit."""
         name = new_name()
         with Process(self._command(topic, horizon, name, *flags), name) as worker:
-            while worker.is_running() and not self.admin.group_offsets(name):
+            while worker.is_running() and not self._has_state(name):
                 time.sleep(0.2)
             yield worker
 
-    def check_consumed(self, group, events):
-        consumed = sum(position.offset for position in self.admin.group_offsets(group))
+    def check_consumed(self, group, topic, events):
+        consumed = sum(max(each.offset, 0) for each in self.admin.group_offsets(group, topic))
         if consumed < events:
             sys.exit(f"{group} committed only {consumed:,} of {events:,} events.")
+
+    def _has_state(self, name):
+        state = Topics(name).state
+        return self.admin.describe(state) and any(topic_spans(self.clients, state).values())
 
     def _command(self, topic, horizon, name, *flags):
         where = ["--brokers", self.brokers, "--topic", topic, "--name", name]

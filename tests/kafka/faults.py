@@ -19,6 +19,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 from spep.kafka.topics import TopicSpec
 from tests.broker import Broker
+from tests.kafka.scattered import ScatteredTrial
 from tests.kafka.trial import PROTOCOLS, Trial, wait_until
 
 PARTITIONS, MOST_WORKERS = 8, 4
@@ -183,10 +184,12 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--protocol", choices=list(PROTOCOLS), default="classic")
     parser.add_argument("--flaw", choices=["no-offsets", "loud-replay", "kept-after-loss"])
+    parser.add_argument("--rekey", action="store_true", help="send the events round the partitions")
     options = parser.parse_args()
+    kind = ScatteredTrial if options.rekey else Trial
     folder, began = Path(tempfile.mkdtemp(prefix="spep-faults-")), time.monotonic()
     print(f"The workers' logs are in {folder}", flush=True)
-    with Broker() as broker, Trial(broker.address, "alarms", folder, PARTITIONS, seed=options.seed) as trial:
+    with Broker() as broker, kind(broker.address, "alarms", folder, PARTITIONS, seed=options.seed) as trial:
         harness = Harness(broker, trial, options.seed, options.protocol, options.flaw)
         wrong = harness.run(
             shuffled_faults(options.faults, options.seed),

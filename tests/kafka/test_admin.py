@@ -76,7 +76,8 @@ def test_a_sample_is_the_newest_records_of_each_partition_and_joins_no_group(cli
         list(range(88, 100)),
         [],
     ]
-    assert admin.group_members("spep") == admin.group_offsets("spep") == []
+    assert admin.group_members("spep") == []
+    assert all(each.offset < 0 for each in admin.group_offsets("spep", topic))
 
 
 def test_reading_skips_aborted_records_and_ends_at_a_transaction_marker(clients, admin, topic):

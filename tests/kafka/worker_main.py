@@ -29,7 +29,7 @@ def run(arguments, log, trap, flaw):
     faulthandler.register(signal.SIGUSR1)  # Shows where a worker that hangs has got to.
     _set_traps(trap)
     if flaw:
-        FLAWS[flaw]()
+        FLAWS.get(flaw, flaw)()  # A name, or a function.
     sys.argv = ["spep", *arguments]
     main()
 

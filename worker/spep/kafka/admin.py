@@ -5,10 +5,10 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from typing import Any, TypeVar
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -57,7 +57,7 @@ class AdminError(SpepError):
 class ClusterAdmin:
     def __init__(self, clients: Clients) -> None:
         self._client = clients.admin()
-        self._brokers = clients.brokers
+        self._clients = clients
 
     def describe(self, topic: str) -> TopicInfo | None:
         found = self._ask(
@@ -76,7 +76,7 @@ class ClusterAdmin:
         except KafkaException:
             similar = []
         hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
-        raise InputError(f"Kafka at {self._brokers} has no topic {topic}.{hint}")
+        raise InputError(f"Kafka at {self._clients.brokers} has no topic {topic}.{hint}")
 
     def settings(self, topic: str) -> dict[str, str]:
         resource = ConfigResource(ResourceType.TOPIC, topic)
@@ -130,13 +130,16 @@ class ClusterAdmin:
         )
         return [member.host.lstrip("/") for member in found.members] if found else []
 
-    def group_offsets(self, group: str) -> list[TopicPartition]:
-        request = [ConsumerGroupTopicPartitions(group)]
-        found = self._ask(
-            f"read the offsets of the group {group}",
-            lambda: self._client.list_consumer_group_offsets(request, request_timeout=_SECONDS)[group],
-        )
-        return list(found.topic_partitions)
+    def group_offsets(self, group: str, topic: str) -> list[TopicPartition]:
+        """For each partition of the topic, if it exists. The offset is negative where the group has none."""
+        info = self.describe(topic)
+        asked = [TopicPartition(topic, number) for number in range(info.partitions if info else 0)]
+        if not asked:
+            return []
+        # The admin client's own call crashes the process while the group has no coordinator.
+        with closing(self._clients.consumer(group, {"isolation.level": "read_uncommitted"})) as consumer:
+            action = f"read the offsets of the group {group}"
+            return self._retry(action, lambda: consumer.committed(asked, _SECONDS)) or []
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)

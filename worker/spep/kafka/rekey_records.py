@@ -4,6 +4,8 @@ An event is keyed by its key; its value is its time in 8 bytes, then its name. W
 events travels as notes in JSON, so that the models count it and write its dead letters as they always do.
 """
 
+import operator
+
 import msgspec
 import numpy as np
 from confluent_kafka import Message
@@ -36,7 +38,7 @@ _decode_note = msgspec.json.Decoder(_Rejected | _Skipped).decode
 
 def event_values(events: Events) -> list[bytes]:
     times: list[bytes] = events.times.astype(_TIME).view("V8").tolist()
-    return [time + name for time, name in zip(times, events.names.to_utf8(), strict=True)]
+    return list(map(operator.add, times, events.names.to_utf8()))
 
 
 def is_event(value: bytes) -> bool:

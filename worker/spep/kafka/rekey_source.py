@@ -152,8 +152,11 @@ class RekeyedSource:
 
     def _note(self, checkpoint: Checkpoint) -> None:
         self._edges = checkpoint.edges
+        # Ends taken before the edges could lie below them, and the open predictions would stay unpublished.
+        if self._edges is None or not self._awaits_ends:
+            return
         at_start = self._checkpoints.at_start.items()
-        if self._awaits_ends and all(checkpoint.has_reached(topic, extent) for topic, extent in at_start):
+        if all(checkpoint.has_reached(topic, extent) for topic, extent in at_start):
             self._ends = self._checkpoints.events_ends()
 
     def _note_gap(self, gap: str) -> None:

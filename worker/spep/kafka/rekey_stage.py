@@ -30,7 +30,7 @@ REVIEW_SECONDS, PURGE_SECONDS = 3, 60
 
 _HELD_RECORDS, _HELD_A_LANE = 1_000_000, 5_000
 """What the lanes may hold between them, and the least that one may."""
-_RECORDS_A_COMMIT = 100_000
+_RECORDS_A_COMMIT = 30_000
 _BUSY_COMMIT_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -191,12 +191,7 @@ class Stage:
         if now >= self._next_purge:
             self._next_purge = now + PURGE_SECONDS
             # Each offset that a worker commits carries that of the partition's snapshot.
-            saved = self._admin.group_offsets(self._topics.name)
-            events = self._topics.events
+            saved = self._admin.group_offsets(self._topics.name, self._topics.events)
             self._admin.purge(
-                {
-                    (events, each.partition): int(each.metadata)
-                    for each in saved
-                    if each.topic == events and each.metadata
-                }
+                {(each.topic, each.partition): int(each.metadata) for each in saved if each.metadata}
             )
