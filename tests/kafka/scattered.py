@@ -41,7 +41,7 @@ class ScatteredTrial(Trial):
     def ends(self, topic=None):
         """With no topic named: those of the input, then those of the internal topic."""
         has_events = topic is None and self.admin.describe(self.topics.events)
-        return super().ends(topic) + (super().ends(self.topics.events) if has_events else [])
+        return super().ends(topic or self.topic) + (super().ends(self.topics.events) if has_events else [])
 
     def committed(self):
         groups = (self.topics.rekey, self.topic), (self.topics.name, self.topics.events)
