@@ -91,3 +91,14 @@ def test_reading_skips_aborted_records_and_ends_at_a_transaction_marker(clients,
         end()
     runs = read_spans(clients, topic, {0: range(4)})
     assert [message.value() for _, run in runs for message in run] == [b"kept"]
+
+
+def test_offsets_can_be_read_after_a_broker_restart(new_broker, topic):
+    with new_broker() as broker:
+        admin = ClusterAdmin(Clients(ConnectionSettings(brokers=broker.address)))
+        assert admin.group_offsets("any", topic) == []
+        admin.ensure([TopicSpec(topic, 1)])
+        assert admin.group_offsets("before any coordinator exists", topic)[0].offset < 0
+        assert admin.ends([(topic, 0)]) == {(topic, 0): 0}
+        broker.restart()
+        assert admin.ends([(topic, 0)]) == {(topic, 0): 0}

@@ -15,7 +15,14 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka.admin import (
+    AdminClient,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from spep.errors import InputError, SpepError
 from spep.kafka.clients import Clients, cause
@@ -39,6 +46,8 @@ _PASSING = (
     KafkaError._UNKNOWN_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
@@ -58,6 +67,7 @@ class ClusterAdmin:
     def __init__(self, clients: Clients) -> None:
         self._client = clients.admin()
         self._clients = clients
+        self._for_leaders: AdminClient | None = None
 
     def describe(self, topic: str) -> TopicInfo | None:
         found = self._ask(
@@ -160,9 +170,11 @@ class ClusterAdmin:
             self._purge(TopicPartition(topic, partition, offset))
 
     def _purge(self, below: TopicPartition) -> None:
-        self._ask(
+        self._ask_leaders(
             f"delete old records of the topic {below.topic}",
-            lambda: next(iter(self._client.delete_records([below], request_timeout=_SECONDS).values())),
+            lambda client: [
+                each.result() for each in client.delete_records([below], request_timeout=_SECONDS).values()
+            ],
         )
 
     def _offsets(self, partitions: Iterable[Partition], spec: Any, level: Any) -> dict[Partition, int]:
@@ -170,12 +182,25 @@ class ClusterAdmin:
         if not request:
             return {}
 
-        def answers() -> dict[Partition, int]:
-            futures = self._client.list_offsets(request, isolation_level=level, request_timeout=_SECONDS)
+        def answers(client: AdminClient) -> dict[Partition, int]:
+            futures = client.list_offsets(request, isolation_level=level, request_timeout=_SECONDS)
             return {(at.topic, at.partition): future.result().offset for at, future in futures.items()}
 
         topics = ", ".join(sorted({at.topic for at in request}))
-        return self._retry(f"read the offsets of {topics}", answers) or {}
+        return self._ask_leaders(f"read the offsets of {topics}", answers) or {}
+
+    def _ask_leaders(self, action: str, request: Callable[[AdminClient], T]) -> T | None:
+        """A client goes on believing in a leader's old epoch for minutes, so one that fails is replaced."""
+
+        def attempt() -> T:
+            kept, self._for_leaders = self._for_leaders, None
+            client = self._clients.admin() if kept is None else kept
+            result = request(client)
+            client.poll(0)
+            self._for_leaders = client
+            return result
+
+        return self._retry(action, attempt)
 
     def _check_settings(self, spec: TopicSpec) -> None:
         actual = self.settings(spec.name) if spec.required else {}
