@@ -1,6 +1,7 @@
 """Commits records and offsets together, and sorts Kafka's errors by what the caller must do next."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,9 @@ from spep.kafka.clients import Clients, cause
 from spep.kafka.patience import CALL_SECONDS, Patience, refuse_if_hopeless
 
 ANY_PARTITION = -1
+
+STUCK_SECONDS = 30
+"""A producer whose step has not ended by then is replaced. Its transaction has long timed out."""
 
 _PRODUCER = {
     # A dead worker's open transaction holds up readers and restores for this long.
@@ -124,12 +128,13 @@ class Transactor:
 
     def _finish(self, step: Callable[[float], object]) -> None:
         """A step that timed out goes on in the background, and calling it again picks it up."""
+        give_up_at = time.monotonic() + STUCK_SECONDS
         while True:
             try:
                 step(CALL_SECONDS)
                 return
             except KafkaException as error:
-                if not error.args[0].retriable():
+                if not error.args[0].retriable() or time.monotonic() > give_up_at:
                     raise
             self._patience.between()
 
