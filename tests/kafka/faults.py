@@ -15,7 +15,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1
 
 from spep.kafka.topics import TopicSpec
 from tests.broker import Broker
@@ -149,7 +149,13 @@ class Harness:
             time.sleep(PAUSE_SECONDS[self._protocol])  # The group's offsets never move.
         else:
             ends = self._trial.ends()
-            wait_until(has_moved, "progress")
+            try:
+                wait_until(has_moved, "progress")
+            except TimeoutError:
+                for worker in self._workers:
+                    worker.signal(SIGUSR1)  # Its log then shows where it is.
+                time.sleep(1)
+                raise
 
     def _check_running(self):
         for worker in self._workers:

@@ -14,8 +14,8 @@ from spep.kafka.patience import CALL_SECONDS, Patience, refuse_if_hopeless
 
 ANY_PARTITION = -1
 
-STUCK_SECONDS = 30
-"""A producer whose step has not ended by then is replaced. Its transaction has long timed out."""
+STUCK_SECONDS = 12
+"""A producer whose step has not ended by then is replaced. Its transaction has timed out anyway."""
 
 _PRODUCER = {
     # A dead worker's open transaction holds up readers and restores for this long.
