@@ -44,8 +44,8 @@ class Fetcher:
         self.arrivals: dict[int, Arrival] = {}
         """By partition. The caller removes each one that it has dealt with."""
         self.arrived_at = 0.0
-        self.was_full = False
-        """Whether the latest fetch got all that it asked for."""
+        self.was_full = self.was_empty = False
+        """Whether the latest fetch got all that it asked for, or nothing."""
         self._topic = topic
         self._patience = patience
         self._consumer = clients.consumer(group, _FETCHER)
@@ -72,7 +72,7 @@ class Fetcher:
         """Gather `arrivals` for this long, or until there are enough."""
         started = time.monotonic()
         messages = self._consumer.consume(self._wanted, max(seconds, 0))
-        self.was_full = len(messages) == self._wanted
+        self.was_full, self.was_empty = len(messages) == self._wanted, not messages
         if not messages:
             return
         self.arrived_at = started

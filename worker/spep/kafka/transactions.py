@@ -1,8 +1,10 @@
 """Commits records and offsets together, and sorts Kafka's errors by what the caller must do next."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -25,6 +27,8 @@ _PRODUCER = {
     "compression.type": "lz4",
     "queue.buffering.max.messages": 1_000_000,
     "reconnect.backoff.max.ms": 1_000,
+    # A producer that is stuck is replaced, and the new one bootstraps anyway.
+    "metadata.recovery.strategy": "none",
 }
 
 log = logging.getLogger(__name__)
@@ -79,7 +83,7 @@ class Transactor:
         try:
             producer.begin_transaction()
             self._send(producer, parcels)
-            self._finish(lambda timeout: producer.send_offsets_to_transaction(offsets, group, timeout))
+            self._finish(partial(self._send_offsets, producer, offsets, group))
         except KafkaException as error:
             self._abort(producer, error)
             raise Aborted(cause(error)) from None
@@ -125,6 +129,25 @@ class Transactor:
             with suppress(BufferError):
                 return producer.produce(topic, value, key, partition)
             self._patience.between()
+
+    def _send_offsets(
+        self, producer: Producer, offsets: list[TopicPartition], group: bytes, timeout: float
+    ) -> None:
+        """After a broker's restart librdkafka 2.16 can hang in this call, whatever its timeout."""
+        sent: Future[None] = Future()
+
+        def send() -> None:
+            try:
+                sent.set_result(producer.send_offsets_to_transaction(offsets, group, timeout))
+            except Exception as error:
+                sent.set_exception(error)
+
+        threading.Thread(target=send, name="spep-offsets", daemon=True).start()
+        try:
+            sent.result(timeout + CALL_SECONDS)
+        except TimeoutError:
+            self._producer = None  # It cannot be closed. The next one fences it.
+            raise InDoubt("The producer hung while it sent offsets.") from None
 
     def _finish(self, step: Callable[[float], object]) -> None:
         """A step that timed out goes on in the background, and calling it again picks it up."""

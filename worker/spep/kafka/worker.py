@@ -27,6 +27,8 @@ OUTBOX_BYTES = 16 << 20
 LONGEST_TURN_SECONDS = 1.0
 """The longest wait for a commit while the worker is busy. When it is far behind, it commits no sooner."""
 
+IDLE_TURN_SECONDS = 0.1
+
 SAVE_SECONDS, CLOSE_SECONDS = 12, 5
 """A worker that is told to stop tries to save for this long, and then to leave its group."""
 
@@ -102,7 +104,8 @@ class Worker:
 
     def _next_commit(self) -> float:
         is_far_behind = self._fetcher.was_full and self._lag > 10 * MOST_RECORDS
-        return self._committed_at + max(self._interval, LONGEST_TURN_SECONDS * is_far_behind)
+        least = LONGEST_TURN_SECONDS if is_far_behind else IDLE_TURN_SECONDS * self._fetcher.was_empty
+        return self._committed_at + max(self._interval, least)
 
     def _compute(self) -> None:
         """Process what has arrived, but break off for a commit: many partitions may have to mine at once."""

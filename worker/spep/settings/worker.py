@@ -49,7 +49,7 @@ class WorkerSettings(DeploymentSettings):
     """Exit once the events that were there at the start have been processed."""
     update_settings: bool = False
     """Replace the stored thresholds, scorer, targets or table size with the ones given."""
-    commit_interval: str = "100ms"
+    commit_interval: str = "50ms"
     """How long predictions are gathered for one transaction."""
     snapshot_interval: str = "1m"
     """How often a partition that has changed is saved. A restore replays the input since then."""
