@@ -20,7 +20,7 @@ from tests.formats.registry import Registry
 
 EVENTS = 50_000
 POLL = 1_000
-ROUNDS = 7
+ROUNDS = 15
 
 READ_LARGE = """
 import sys

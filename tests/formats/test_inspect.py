@@ -118,6 +118,11 @@ def test_a_bare_list_of_names(saved):
     assert found.events == len(ROWS)
 
 
+def test_a_key_column_that_looks_like_an_id(saved):
+    found = spep.inspect(saved(as_csv([(t, f"id-{t}", n) for t, _, n in ROWS])))
+    assert warns(found, "key looks like an id")
+
+
 def test_clears_are_dropped(saved):
     rows = [(t + lag, k, n, state) for t, k, n in ROWS for lag, state in ((0, "ACTIVE"), (500, "CLEARED"))]
     found = spep.inspect(path := saved(as_csv(rows, ("Timestamp", "Tag", "Condition", "State"))))

@@ -7,7 +7,6 @@ import pytest
 
 from spep.errors import InputError
 from spep.events import MAX_TEXT_BYTES
-from spep.formats.payloads import MAX_NESTING
 from spep.formats.records import RecordReader
 from spep.formats.rejections import RejectionGuard
 from spep.formats.values import MAX_RECORD_BYTES
@@ -127,9 +126,8 @@ def nested(depth):
         ({"event": ""}, "'event' is empty"),
         ({"event": {"secret": 1}}, "is an object, not text"),
         ({"event": "é" * (MAX_TEXT_BYTES // 2 + 1)}, "longer than 1,024 bytes"),
-        (nested(MAX_NESTING + 1), "nested more than 400 deep"),
-        (nested(10**6), "nested more than 400 deep"),
-        (b"\x81\xa1x" + b"\x91" * 10**6 + b"\0", "nested more than 400 deep"),
+        (nested(10**6), "nested too deeply"),
+        (b"\x81\xa1x" + b"\x91" * 10**6 + b"\0", "nested too deeply"),
         (b'{"event":"a"}' + b" " * MAX_RECORD_BYTES, "larger than 8 MiB"),
     ],
     ids=lambda value: str(value)[:24],
@@ -145,7 +143,16 @@ def test_one_bad_record_is_rejected_and_the_rest_flows(payload, cause):
 
 def test_records_at_the_limits_are_read():
     wide = {"event": "é" * (MAX_TEXT_BYTES // 2), "items": [{}] * 10_000}
-    assert read(records(nested(MAX_NESTING), wide, b'\xef\xbb\xbf{"event":"a"}')).events.size == 3
+    assert read(records(nested(900), wide, b'\xef\xbb\xbf{"event":"a"}')).events.size == 3
+
+
+def test_the_nesting_limit_does_not_move_with_the_call_stack():
+    messages = records(*map(nested, range(700, 1100, 10)))
+
+    def from_deeper(frames):
+        return from_deeper(frames - 1) if frames else read(messages).events.size
+
+    assert from_deeper(200) == from_deeper(0)
 
 
 def test_a_record_without_a_timestamp_needs_a_time_field():

@@ -17,7 +17,7 @@ from spep.formats.survey.choices import Choices
 from spep.formats.survey.fields import MAX_FIELDS, Field
 from spep.formats.survey.logs import are_free_text, as_text_lines
 from spep.formats.survey.timing import EVENT_HORIZON, suggest_horizon
-from spep.formats.tables import Rows, Table, find_column
+from spep.formats.tables import Rows, Table, find_column, folded
 from spep.settings.input import NONE, InputSettings
 
 _DESCRIBED_EVENTS = 500_000
@@ -37,7 +37,7 @@ def inspect_file(path: str | os.PathLike[str], given: InputSettings, sample_size
         if not size:
             raise InputError(f"{source.name} has no rows of data.")
         choices = Choices(sample, given)
-        _choose_time_and_key(choices, table)
+        _choose_time_and_key(choices, sample)
         settings = choices.settings
         file = read_table(open_table(source, settings), source.name, settings, needs_time=False)
 
@@ -133,7 +133,7 @@ def _values(rows: Rows, columns: Sequence[str]) -> dict[str, list[Any]]:
     return {name: rows.column(name) for name in columns}
 
 
-def _choose_time_and_key(choices: Choices, table: Table) -> None:
+def _choose_time_and_key(choices: Choices, sample: list[Field]) -> None:
     if choices.settings.time is None:
         if choices.times:
             choices.use_time(choices.times[0])
@@ -142,10 +142,12 @@ def _choose_time_and_key(choices: Choices, table: Table) -> None:
                 "No column holds times that spep knows, so the horizon counts events, in the order of the "
                 "rows. If there is one, name it with --time and give its --time-format."
             )
-            if find_column(table.columns, "time"):
+            if any(folded(field.name) == "time" for field in sample):
                 choices.change(time=NONE)
     if choices.settings.key is None:
         key = choices.likely_key()
+        if not key and any(field.distinct and folded(field.name) == "key" for field in sample):
+            return  # Its own name counts for more than its looks, and the signs will say what is odd.
         choices.change(key=key.name if key else NONE)
         if not key and (advice := choices.keyless_advice()):
             choices.warnings.append(f"No column looks like a key, so all events form one stream.{advice}")

@@ -11,6 +11,7 @@ UNCLEAR_ORDER = "could be day first or month first: pass --time-format day-first
 NOT_A_TIME = "is not a time that spep knows: pass --time-format with a strptime pattern"
 
 _LONGEST = 80
+_BEFORE_COLON = len(", at 12")
 _CLOCK = re.compile(
     r"(?:[\s,:_T-]|\bat\b)+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<utc>z|utc|gmt)?"
@@ -67,7 +68,8 @@ def _is_day(text: str, day_first: bool) -> bool:
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
     text = " ".join(text.split()).strip("[]")
-    clock = _CLOCK.search(text)
+    colon = text.find(":")
+    clock = _CLOCK.search(text, max(colon - _BEFORE_COLON, 0)) if colon >= 0 else None
     return (text[: clock.start()] + (clock["year"] or "") if clock else text), clock
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, TypedDict
 
+from spep.settings.input import MAX_PATH_STEPS
+
 _LISTED_ITEMS = 3
 
 
@@ -44,10 +46,10 @@ def leaves(document: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(document, list):
         document = dict(enumerate(document[:_LISTED_ITEMS]))
     for name, value in document.items() if isinstance(document, dict) else ():
-        if isinstance(value, dict | list):
-            yield from leaves(value, f"{prefix}{name}.")
-        else:
+        if not isinstance(value, dict | list):
             yield f"{prefix}{name}", value
+        elif prefix.count(".") + 1 < MAX_PATH_STEPS:
+            yield from leaves(value, f"{prefix}{name}.")
 
 
 @cache

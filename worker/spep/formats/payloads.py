@@ -1,27 +1,23 @@
 """Payloads that describe themselves: JSON, msgpack and plain text."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
 
+from spep.events import MAX_TEXT_BYTES
 from spep.formats.paths import dig, shape_of
 from spep.formats.values import MAX_RECORD_BYTES, Causes, Unreadable, as_text, convert_each
 from spep.settings.input import InputSettings
 
 Decode = Callable[[bytes], Any]
 
-MAX_NESTING = 400
-"""Well within the decoders' own limit, which varies with the depth of the call stack."""
-
 SCHEMA_PREFIX_BYTES = {0: 5, 1: 17}
 """By its first byte, the length of a Schema Registry prefix: an id or a GUID."""
 
 _MSGPACK_MAPS = bytes([*range(0x80, 0x90), 0xDE, 0xDF])
-_OPENERS = {"JSON": b"[{", "msgpack": _MSGPACK_MAPS + bytes([*range(0x90, 0xA0), 0xDC, 0xDD])}
-_OTHER_BYTES = {kind: bytes(set(range(256)) - set(openers)) for kind, openers in _OPENERS.items()}
 _DECODE_ERRORS = (msgspec.DecodeError, ValueError, RecursionError, OverflowError, TypeError)
-_TOO_DEEP = f"is nested more than {MAX_NESTING} deep"
 
 
 class PayloadDecoder:
@@ -45,7 +41,9 @@ class PayloadDecoder:
         if payloads and self._format != "text":
             kind = self.kind_of(payloads[0])
             skip = self._prefix_bytes(payloads[0])
-            if _within_limits(payloads, kind) and (not skip or all_start_with(payloads, payloads[0][:1])):
+            if max(map(len, payloads)) <= MAX_RECORD_BYTES and (
+                not skip or all_start_with(payloads, payloads[0][:1])
+            ):
                 bodies = [payload[skip:] for payload in payloads] if skip else payloads
                 return self._decode_alike(self._decoders[kind], bodies, payloads, causes)
         return convert_each(self.decode, payloads, causes, "the payload", {})
@@ -57,11 +55,9 @@ class PayloadDecoder:
         kind, skip = self.kind_of(payload), self._prefix_bytes(payload)
         body = payload[skip:].removeprefix(b"\xef\xbb\xbf")
         try:
-            if not _few_openers(body, kind):
-                _check_nesting((msgspec.json if kind == "JSON" else msgspec.msgpack).decode(body))
-            return self._decoders[kind](body)
+            return _whatever_the_stack(self._decoders[kind], body)
         except RecursionError:
-            raise Unreadable(_TOO_DEEP) from None
+            raise Unreadable("is nested too deeply") from None
         except _DECODE_ERRORS as error:
             if skip:
                 raise Unreadable("has a Schema Registry prefix and is not JSON: pass --registry") from None
@@ -116,7 +112,12 @@ def json_key_text(key: bytes) -> str | None:
     """The text of a key that is JSON behind a Schema Registry prefix."""
     skip = SCHEMA_PREFIX_BYTES.get(key[0]) if key else None
     # A bare number is not taken for JSON: the last bytes of a binary key could be digits by chance.
-    if not skip or not any(key[1:skip]) or len(key) > MAX_NESTING or key[skip : skip + 1] not in (b'"', b"{"):
+    if (
+        not skip
+        or not any(key[1:skip])
+        or len(key) > MAX_TEXT_BYTES
+        or key[skip : skip + 1] not in (b'"', b"{")
+    ):
         return None
     try:
         return key_text(msgspec.json.decode(key[skip:]))
@@ -138,22 +139,11 @@ def all_start_with(payloads: Sequence[bytes], start: bytes) -> bool:
     return min(payloads).startswith(start) and max(payloads).startswith(start)
 
 
-def _within_limits(payloads: Sequence[bytes], kind: str) -> bool:
-    longest = max(map(len, payloads))
-    return longest <= MAX_NESTING or (
-        longest <= MAX_RECORD_BYTES and all(_few_openers(payload, kind) for payload in payloads)
-    )
-
-
-def _few_openers(payload: bytes, kind: str) -> bool:
-    return len(payload) <= MAX_NESTING or len(payload.translate(None, _OTHER_BYTES[kind])) <= MAX_NESTING
-
-
-def _check_nesting(document: Any) -> None:
-    level = [document]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if type(item) in (dict, list)]
-        if not containers:
-            return
-        level = [child for item in containers for child in (item.values() if type(item) is dict else item)]
-    raise Unreadable(_TOO_DEEP)
+def _whatever_the_stack(decode: Decode, body: bytes) -> Any:
+    """The decoders give up at Python's recursion limit. On a thread of its own that is always the same
+    depth, so that a record is not read at one time and rejected at another."""
+    try:
+        return decode(body)
+    except RecursionError:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(decode, body).result()

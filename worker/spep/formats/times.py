@@ -164,7 +164,7 @@ class TimeReader:
                 raise Unreadable("does not match --time-format") from None
         if _IS_ISO(text):
             with suppress(ValueError):
-                return self._moment(datetime.fromisoformat(text))
+                return self._moment(datetime.fromisoformat(text.replace(" UTC", "Z")))
             # RFC 3339 also allows lower case and leap seconds, and Java adds the zone's name.
             plain = re.sub(r"(?<=\d\d:\d\d:)60", "59", text.upper().partition("[")[0])
             with suppress(ValueError):

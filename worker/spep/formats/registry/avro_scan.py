@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spep.formats.payloads import MAX_NESTING
 from spep.jit import kernel, step
+
+MAX_NESTING = 400
 
 NUMBER, SIZED, FIXED, BRANCH, JUMP, CALL, RETURN, OPEN, NEXT_ITEM = range(9)
 _FIXED_BYTES = {"null": 0, "boolean": 1, "float": 4, "double": 8}

@@ -7,9 +7,9 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any, Protocol
 
+from spep.events import MAX_TEXT_BYTES
 from spep.formats.extras import needs_extra
 from spep.formats.payloads import (
-    MAX_NESTING,
     SCHEMA_PREFIX_BYTES,
     PayloadDecoder,
     all_start_with,
@@ -78,7 +78,7 @@ class RegistryDecoder:
     def key_text(self, key: bytes) -> str | None:
         """None unless the key is what a schema of the registry describes: binary keys can look like it."""
         try:
-            return self._key_text(key) if _prefix(key) and len(key) <= MAX_NESTING else None
+            return self._key_text(key) if _prefix(key) and len(key) <= MAX_TEXT_BYTES else None
         except Unreadable:
             return None
 
