@@ -145,3 +145,19 @@ def test_faults_lose_and_repeat_nothing(brokers, topic, tmp_path):
     faults = [("kill", "before the commit"), ("pause", "before the offsets"), ("kill", "after the commit")]
     with ScatteredTrial(brokers, topic, tmp_path, 2) as trial:
         assert Harness(None, trial, seed=1).run(faults) == {}
+
+
+def test_a_deleted_input_is_waited_for_and_then_read_from_its_start(trial):
+    trial.send(3_000)
+    worker = trial.worker("--models", "1")
+    worker.wait_for_log("is new")
+    wait_until(lambda: trial.totals().get(0, {}).get("events") == 3_000, "the first events")
+    trial.admin.delete_topic(trial.topic)
+    wait_until(lambda: "re-keying to start" in worker.get("/readyz")[1], "the worker to be unready")
+    trial.admin.ensure([TopicSpec(trial.topic, 3)])
+    worker.wait_for_log("deleted and created again")
+    trial._producer = trial.new_producer()
+    trial.send(300)
+    wait_until(lambda: trial.totals()[0]["events"] == 3_300, "the new events")
+    worker.stop()
+    assert trial.differences_from_undisturbed() == {}

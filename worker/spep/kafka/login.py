@@ -69,8 +69,8 @@ def _complete_login(properties: dict[str, Any], settings: ConnectionSettings) ->
         if settings.sasl_mechanism:
             raise InputError("--sasl-mechanism needs --security-protocol sasl_ssl or sasl_plaintext.")
         return
-    mechanism = properties.get("sasl.mechanism")
-    if mechanism is None:
+    mechanism = properties["sasl.mechanism"] = properties.get("sasl.mechanism", "").upper()
+    if not mechanism:
         raise InputError("Say how to log in: --sasl-mechanism plain, scram-sha-512, oauth or msk-iam.")
     if mechanism == MSK_IAM:
         region = settings.aws_region or _region_in(properties["bootstrap.servers"])

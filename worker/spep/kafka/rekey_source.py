@@ -79,6 +79,12 @@ class RekeyedSource:
         stage = self._stage
         return stage.backlog if stage else 0
 
+    def waiting_for(self) -> str | None:
+        stage = self._stage
+        if stage and stage.has_started:
+            return "the schema registry" if stage.is_registry_away else None
+        return "re-keying to start" if self._is_owner else None
+
     def take_gaps(self) -> int:
         count = len(self._gaps)
         del self._gaps[:count]

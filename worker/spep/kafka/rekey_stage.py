@@ -58,6 +58,7 @@ class Stage:
         """`on_checkpoint` sees each checkpoint that is committed."""
         self.backlog = 0
         """Input records that have not been copied."""
+        self.has_started = self.is_registry_away = False
         self._on_checkpoint, self._on_gap = on_checkpoint, on_gap
         self._clients, self._admin, self._settings, self._screen, self._checkpoints = equipment
         self._topics = Topics(self._settings.deployment)
@@ -67,7 +68,6 @@ class Stage:
         self._keys: list[bytes] = []
         self._values: list[bytes] = []
         self._tombstones = self._filtered = 0
-        self._is_registry_away = False
         self._committed_at = self._next_review = self._next_purge = 0.0
 
     def run(self) -> None:
@@ -107,6 +107,7 @@ class Stage:
         self._merge = Merge([lane for reader in self._readers.values() for lane in reader.lanes])
         with closing(self._clients.consumer(self._topics.rekey)) as outsider:
             self._group = outsider.consumer_group_metadata()
+        self.has_started = True
         log.info("This worker re-keys %s into %s.", ", ".join(self._readers), self._topics.events)
 
     @property
@@ -139,11 +140,11 @@ class Stage:
         try:
             for reader in self._readers.values():
                 reader.read(seconds, self._decode, self._settings.dead_letter_payloads)
-            self._is_registry_away = False
+            self.is_registry_away = False
         except RegistryUnavailable as error:
-            if not self._is_registry_away:
+            if not self.is_registry_away:
                 log.warning("Waiting for the schema registry. %s", error)
-            self._is_registry_away = True
+            self.is_registry_away = True
             time.sleep(0.5)
 
     def _decode(self, messages: list[Message]) -> Decoded:

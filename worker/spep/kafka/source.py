@@ -51,6 +51,9 @@ class Source(Protocol):
     def backlog(self) -> int:
         """Input records that have not reached `topic` yet."""
 
+    def waiting_for(self) -> str | None:
+        """What keeps input from reaching `topic`, if anything does."""
+
     def take_gaps(self) -> int:
         """How often input was lost on its way to `topic`, since the last call."""
 
@@ -100,6 +103,9 @@ class TopicSource:
 
     def backlog(self) -> int:
         return 0
+
+    def waiting_for(self) -> None:
+        return None
 
     def take_gaps(self) -> int:
         return 0

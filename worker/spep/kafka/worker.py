@@ -229,7 +229,7 @@ class Worker:
             return "a place in the group"
         if restoring := len(self._assignment.restoring):
             return f"{restoring} of its partitions to be restored"
-        return "the schema registry" if self._waits_for_registry else None
+        return "the schema registry" if self._waits_for_registry else self._source.waiting_for()
 
     def _has_reached_end(self) -> bool:
         """Other workers' partitions count too: one of them may have died, and left its work to this one."""
