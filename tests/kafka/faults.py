@@ -3,7 +3,7 @@
     python -m tests.kafka.faults --faults 200 --seed 1
 
 The seed fixes the input and the order of faults, but not the timing. `--flaw` plants a bug in the workers, to
-show that the harness notices.
+show that the harness notices. SIGUSR1 skips the remaining faults, and goes on to the comparison.
 """
 
 import argparse
@@ -14,8 +14,9 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1, signal
 
 from spep.kafka.topics import TopicSpec
 from tests.broker import Broker
@@ -194,11 +195,13 @@ def main():
     options = parser.parse_args()
     kind = ScatteredTrial if options.rekey else Trial
     folder, began = Path(tempfile.mkdtemp(prefix="spep-faults-")), time.monotonic()
+    enough = threading.Event()
+    signal(SIGUSR1, lambda *_: enough.set())
     print(f"The workers' logs are in {folder}", flush=True)
     with Broker() as broker, kind(broker.address, "alarms", folder, PARTITIONS, seed=options.seed) as trial:
         harness = Harness(broker, trial, options.seed, options.protocol, options.flaw)
         wrong = harness.run(
-            shuffled_faults(options.faults, options.seed),
+            takewhile(lambda _: not enough.is_set(), shuffled_faults(options.faults, options.seed)),
             lambda text: print(f"{time.monotonic() - began:6.0f} s  {text}", flush=True),
         )
         totals = trial.totals().values()

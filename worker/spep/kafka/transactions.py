@@ -138,7 +138,8 @@ class Transactor:
 
         def send() -> None:
             try:
-                sent.set_result(producer.send_offsets_to_transaction(offsets, group, timeout))
+                producer.send_offsets_to_transaction(offsets, group, timeout)
+                sent.set_result(None)
             except Exception as error:
                 sent.set_exception(error)
 
