@@ -6,6 +6,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 import pytest
 
 from spep.kafka.state import MANIFEST_KEY
+from spep.kafka.topics import TopicSpec
 from tests.kafka.trial import PROTOCOLS, wait_until
 
 both_protocols = pytest.mark.parametrize("protocol", list(PROTOCOLS))
@@ -88,7 +89,7 @@ def test_sigterm_or_a_new_worker_during_a_restore_saves_no_half_restored_state(t
 @both_protocols
 def test_a_rebalance_while_records_are_held_in_memory_repeats_none(trial, protocol):
     trial.send(1_000)
-    workers = [trial.worker("--commit-interval", "3s", protocol=protocol)]
+    workers = [trial.worker("--commit-interval", "2s", protocol=protocol)]
     trial.wait_until_caught_up()
     trial.send(1_000)
     workers.append(trial.worker(protocol=protocol))
@@ -156,6 +157,23 @@ def test_deleted_group_offsets_repeat_nothing(trial):
     trial.run_to_end()
     assert trial.committed() == trial.ends()
     assert trial.differences_from_undisturbed() == {}
+
+
+def test_a_snapshot_is_found_far_from_the_end_of_the_state(trial):
+    crash_with_input_to_replay(trial, 200)
+    producer = trial.new_producer()
+    for _ in range(10_000):
+        producer.produce(trial.topics.state, b"{}", b"unknown", 0)
+    producer.flush()
+    assert trial.run_to_end().log.count("is restored") == 2
+
+
+def test_a_record_too_large_for_its_topic_ends_the_worker_with_the_cause(trial):
+    trial.admin.ensure([TopicSpec(trial.topics.predictions, 2, advised={"max.message.bytes": "100"})])
+    trial.send(2_000)
+    worker = trial.worker()
+    assert worker.wait() == 1
+    assert "too large" in worker.log
 
 
 def test_a_snapshot_holds_the_position_that_the_group_is_told(trial):

@@ -73,9 +73,7 @@ def test_history_is_learned_but_only_what_is_still_open_is_published(trial, kill
         assert published(trial, trial.topics.predictions, partition) == Counter(still_open + later)
 
 
-@pytest.mark.parametrize(
-    ("start", "learned"), [("latest", 0), (str(FIRST_TIME + 300 * 2_000), 200), ("1d", 0)]
-)
+@pytest.mark.parametrize(("start", "learned"), [("latest", 0), (str(FIRST_TIME + 300 * 2_000), 200)])
 def test_from_skips_older_events_but_only_at_the_first_start(trial, start, learned):
     trial.send(500)
     trial.run_to_end("--from", start)

@@ -199,7 +199,7 @@ class Trial:
 
     def worker(self, *arguments, history=True, outcomes=True, horizon="5m", protocol="classic", flaw=None):
         usual = ["--horizon", horizon, "--metrics-port", "0", "--log-format", "text", *PROTOCOLS[protocol]]
-        usual += ["-X", "transaction.timeout.ms=4000"]
+        usual += ["-X", "transaction.timeout.ms=4000", "-X", "fetch.wait.max.ms=50"]
         usual += ["--metrics-interval", "500ms"] * ("--metrics-interval" not in arguments)
         usual += ["--publish-history"] * history + ["--outcomes"] * outcomes
         return self.spep("run", *usual, *arguments, flaw=flaw)

@@ -13,7 +13,11 @@ from spep.kafka.state import NewerSnapshot, Stored, assemble
 from spep.kafka.topics import Topics
 from spep.settings.worker import LATEST
 
-ATTEMPTS = 4
+TAILS = (32, 128, 512, 2_048, 8_192)
+"""The latest snapshot is sought in this many offsets from the end, so older ones cost nothing, even while
+the broker has not compacted them."""
+
+WHOLE_READS = 4
 """A read can race the cleaner or a live worker, and then finds parts of two snapshots."""
 
 UNCOMMITTED = {"isolation.level": "read_uncommitted"}
@@ -33,18 +37,19 @@ def read_states(
         closing(clients.consumer(topics.name, READER)) as reader,
     ):
         unread = set(partitions)
-        for attempt in range(1, ATTEMPTS + 1):
+        for attempt, tail in enumerate([*TAILS, *[None] * WHOLE_READS], 1):
             if not unread:
                 return
             # A dead worker's open transaction would hide any later snapshot from the committed end.
             ends = offsets_at(prober, topics.state, unread, LATEST, patience)
-            for partition, latest in read_to(reader, topics.state, ends, patience):
+            for partition, latest in read_to(reader, topics.state, ends, patience, tail):
                 try:
                     stored = assemble(latest)
                 except SnapshotError as error:
-                    if attempt == ATTEMPTS or isinstance(error, NewerSnapshot):
+                    if attempt == len(TAILS) + WHOLE_READS or isinstance(error, NewerSnapshot):
                         raise unreadable(topics, partition, error) from None
-                else:
+                    continue
+                if stored or tail is None or tail >= ends[partition]:
                     unread.remove(partition)
                     yield partition, stored
 
@@ -62,12 +67,15 @@ def unreadable(topics: Topics, partition: int, error: SnapshotError) -> Snapshot
 
 
 def read_to(
-    reader: Consumer, topic: str, ends: dict[int, int], patience: Patience
+    reader: Consumer, topic: str, ends: dict[int, int], patience: Patience, tail: int | None = None
 ) -> Iterator[tuple[int, Latest]]:
-    """The latest value of each key before each partition's end."""
+    """The latest value of each key before each partition's end, or in its last `tail` offsets."""
     yield from ((partition, {}) for partition, end in ends.items() if end == 0)
     reading: dict[int, Latest] = {partition: {} for partition, end in ends.items() if end > 0}
-    reader.incremental_assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in reading])
+    starts = {number: end - tail for number, end in ends.items() if tail and end > tail}
+    reader.incremental_assign(
+        [TopicPartition(topic, number, starts.get(number, OFFSET_BEGINNING)) for number in reading]
+    )
     while reading:
         patience.between()
         message = reader.poll(0.1)
@@ -77,7 +85,7 @@ def read_to(
         if error and error.code() != KafkaError._PARTITION_EOF:
             refuse_if_hopeless(error, f"a read of {topic}")
             if error.code() == KafkaError._AUTO_OFFSET_RESET and partition in reading:
-                reading[partition] = {}  # The cleaner overtook this read.
+                reading[partition] = {}  # The partition now starts later.
                 reader.incremental_unassign([TopicPartition(topic, partition)])
                 reader.incremental_assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
         elif partition in reading and offset is not None:

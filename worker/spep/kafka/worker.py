@@ -205,6 +205,7 @@ class Worker:
 
     def _review(self) -> None:
         """What needs doing only a few times a second."""
+        self._membership.poll()
         assignment, topic_id = self._assignment, self._lookout.info.id
         if topic_id != self._topic_id:
             self._topic_id = topic_id
