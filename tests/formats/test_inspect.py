@@ -123,6 +123,12 @@ def test_a_key_column_that_looks_like_an_id(saved):
     assert warns(found, "key looks like an id")
 
 
+def test_a_value_is_not_taken_for_a_heading(saved):
+    rows = [(t, k, "event" if n == "007" else n) for t, k, n in ROWS]
+    path = saved(as_csv(rows, ("ts", "host", "type")))
+    assert rows_in(path, **reading(spep.inspect(path))) == rows
+
+
 def test_clears_are_dropped(saved):
     rows = [(t + lag, k, n, state) for t, k, n in ROWS for lag, state in ((0, "ACTIVE"), (500, "CLEARED"))]
     found = spep.inspect(path := saved(as_csv(rows, ("Timestamp", "Tag", "Condition", "State"))))

@@ -178,7 +178,9 @@ class _Reading:
             text = explain(
                 file.rejected, file.size, "rows", f"{unit} {place:,}", cause, self._fields_at(place)
             )
-            raise InputError(f"{self._name}: {text}")
+            is_time = cause.startswith(f"field {str(self.time)!r}")
+            advice = f"\nTo count events in the rows' order, pass --time {NONE} and --horizon 5events."
+            raise InputError(f"{self._name}: {text}{advice if is_time else ''}")
         if not file.size:
             raise InputError(f"{self._name}: --where and --ignore leave none of its {file.filtered:,} rows.")
         if file.rejected:

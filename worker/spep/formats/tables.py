@@ -13,7 +13,7 @@ from spep.formats.values import Causes
 HEADER_SEARCH_ROWS = 100
 BATCH_ROWS = 2048
 
-_LOOKS_LIKE_DATA = re.compile(r"[+-]?[\d.,]+|.*\d[-/.:]\d\d?[-/.:]\d.*")
+_LOOKS_LIKE_DATA = re.compile(r"^[+-]?[\d.,]+$|\d[-/.:]\d\d?[-/.:]\d")
 
 
 class Rows(NamedTuple):
@@ -125,14 +125,26 @@ def _find_header(cells: list[list[str]], wanted: set[str]) -> tuple[bool, int]:
     """Whether there is a header, and the first row of data."""
     widths = Counter(filled for row in cells if (filled := _filled(row)))
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
+    # An exported index column has no name.
+    full = (
+        at
+        for at, row in enumerate(cells)
+        if _filled(row) and _filled(row) + (not row[0] and usual > 2) >= usual
+    )
+    first = next(full, None)
+    if first is None:
+        return False, 0
     wanted = {name for name in wanted if not name.isdigit()}
-    named = [len(wanted & set(map(folded, row))) if 2 * _filled(row) > usual else 0 for row in cells]
+    named = [
+        len(wanted & set(map(folded, row)))
+        if 2 * _filled(row) > usual and (at == first or not _is_data(row))
+        else 0
+        for at, row in enumerate(cells)
+    ]
     if any(named):
         return True, named.index(max(named)) + 1
-    for at, row in enumerate(cells):
-        # An exported index column has no name.
-        if _filled(row) and _filled(row) + (not row[0] and usual > 2) >= usual:
-            if not any(_LOOKS_LIKE_DATA.fullmatch(cell) for cell in row):
-                return True, at + 1
-            return False, at
-    return False, 0
+    return (False, first) if _is_data(cells[first]) else (True, first + 1)
+
+
+def _is_data(row: list[str]) -> bool:
+    return any(map(_LOOKS_LIKE_DATA.search, row))
