@@ -1,6 +1,6 @@
 import gc
+import os
 import signal
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -38,28 +38,28 @@ def run(
     from spep.kafka.topics import Topics
     from spep.monitoring.logs import start_logging
 
-    # Until the worker runs there is nothing to save, so a signal may end it anywhere.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        start_logging(monitoring)
-        topics, clients = Topics(settings.deployment), Clients(connection)
-        clients.check()
-        admin = ClusterAdmin(clients)
-        if dry_run:
-            print(dry_run_listing(clients, admin, settings, input_settings))
-            return
-        route = choose_route(clients, admin, settings, input_settings)
+    # Until the worker runs there is nothing to save, and an exception would not pass through librdkafka.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))
+    start_logging(monitoring)
+    topics, clients = Topics(settings.deployment), Clients(connection)
+    clients.check()
+    admin = ClusterAdmin(clients)
+    if dry_run:
+        print(dry_run_listing(clients, admin, settings, input_settings))
+        return
+    route = choose_route(clients, admin, settings, input_settings)
 
-        from spep.kafka.deployment import prepare
-        from spep.kafka.worker import Worker
-        from spep.monitoring.health import Health
-        from spep.monitoring.metrics import Metrics
-        from spep.monitoring.server import serving
+    from spep.kafka.deployment import prepare
+    from spep.kafka.worker import Worker
+    from spep.monitoring.health import Health
+    from spep.monitoring.metrics import Metrics
+    from spep.monitoring.server import serving
 
-        metrics, health = Metrics(topics.name), Health()
-        with serving(monitoring, metrics, health):
-            source = make_source(route, clients, admin, settings, input_settings, model)
-            _work(Worker(prepare(clients, admin, source, settings, model), metrics, health))
+    metrics, health = Metrics(topics.name), Health()
+    with serving(monitoring, metrics, health):
+        source = make_source(route, clients, admin, settings, input_settings, model)
+        _work(Worker(prepare(clients, admin, source, settings, model), metrics, health))
 
 
 def _work(worker: "Worker") -> None:
