@@ -24,7 +24,9 @@ def kernel(function: F) -> F:
     It cannot allocate arrays: the caller passes them in. That frees it from reference counting, which
     otherwise costs more than the work when named tuples of arrays travel between small functions.
     """
-    compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    # Left unsaid, `forceinline` would be inherited from a step that calls this kernel.
+    options = {"nogil": True, "no_cfunc_wrapper": True, "forceinline": False}
+    compiled = _compiled(function, **options)
     if not numba.config.DISABLE_JIT:
         compiled._cache = _CacheWithImports(function)
     return cast(F, compiled)
@@ -33,12 +35,21 @@ def kernel(function: F) -> F:
 def step(function: F) -> F:
     """Compile a function that only kernels and other steps call. It is inlined into them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(F, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+    return cast(F, _compiled(function, **options))
 
 
 def view(function: F) -> F:
     """Compile a step that returns a slice, which Numba allows only by pasting it into its caller."""
     return cast(F, numba.njit(_nrt=False, inline="always")(function))
+
+
+def _compiled(function: Callable[..., Any], **options: bool) -> Any:
+    compiled = numba.njit(_nrt=False, error_model="numpy", **options)(function)
+    if not numba.config.DISABLE_JIT:
+        # Numba would compile it again for each constant that a caller passes.
+        typed = compiled.get_call_template
+        compiled.get_call_template = lambda args, named: typed([*map(numba.types.unliteral, args)], named)
+    return compiled
 
 
 @contextmanager

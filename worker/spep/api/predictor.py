@@ -12,8 +12,9 @@ import numpy as np
 from spep.errors import InputError
 from spep.events import MAX_TEXT_BYTES, Events, Texts
 from spep.formats.columns import events_of, time_of, utf8_of
+from spep.model.arrival import WITH_PREDICTIONS
 from spep.model.model import Model
-from spep.model.observe import WITH_PREDICTIONS, as_compiled
+from spep.model.observe import as_compiled
 from spep.monitoring.published import Prediction
 from spep.settings.model import ModelSettings
 

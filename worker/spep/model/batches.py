@@ -10,6 +10,8 @@ from spep.model.state import FIRST_BATCH, State
 from spep.prediction.history import Histories, drop_oldest, history_of
 from spep.prediction.keys import Keys
 from spep.prediction.layout import NONE, Record, Table
+from spep.prediction.learned.evidence import MEMORY
+from spep.prediction.learned.state import WARM_UP
 from spep.prediction.lexicon import Lexicon, free_word
 from spep.prediction.names import TARGET
 from spep.settings.lengths import DAY, Length
@@ -28,7 +30,6 @@ MAX_CONTEXT = 16_384
 """Events of one key's window that are carried into the next batch."""
 MAX_HELD = 4_000_000
 """With more events than this in a partition's histories, keys carry only `MEMORY` each."""
-MEMORY = 64
 
 
 @step
@@ -69,6 +70,8 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     )
     schedule.age, schedule.aged_at = _age_now(state, settings), state.clock[0].now
     schedule.learned = 0 if trend.changed else schedule.learned + schedule.events
+    if trend.changed:
+        state.scorer.progress[0].taught = 0
     trend.changed = False
 
     schedule.events = 0
@@ -159,7 +162,7 @@ def _retire(keys: Keys, histories: Histories, texts: Lexicon, window: int, conte
             if len(history) - first > context:
                 dropped += len(history) - first - context
                 key.whole_from = history[len(history) - context - 1].tick + window
-            first = max(min(first, len(history) - MEMORY), len(history) - context, 0)
+            first = max(min(first, key.taught - MEMORY - WARM_UP), len(history) - context, 0)
         key.mined = key.length
         drop_oldest(histories, key, first)
         number = key.next_unmined

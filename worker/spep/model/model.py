@@ -12,6 +12,7 @@ from spep.mining.patterns import PatternSet
 from spep.mining.table import PatternTable
 from spep.model import observe as loop
 from spep.model import snapshot, vocabulary
+from spep.model.arrival import WITH_OUTCOMES, WITH_PREDICTIONS
 from spep.model.batches import close_batch, mine_batch, new_table, plan_first_batch
 from spep.model.notices import Notices
 from spep.model.render import Records, move_records, write_open_predictions
@@ -19,6 +20,8 @@ from spep.model.state import FIRST_BATCH, new_state, with_more_room, workspace
 from spep.model.tally import Tally
 from spep.prediction import history
 from spep.prediction.layout import NONE
+from spep.prediction.learned.profiles import refreshed, restored
+from spep.prediction.learned.state import lowest_threshold
 from spep.prediction.lexicon import spelled
 from spep.prediction.options import options_of
 from spep.settings.model import MEANING, ModelSettings, flag
@@ -45,13 +48,13 @@ class Model:
 
     def observe(self, events: Events, *, predictions: bool = True, outcomes: bool = False) -> Output:
         """Learn from events and predict. The flags choose what is rendered; the state is the same."""
-        mode = loop.WITH_PREDICTIONS * predictions | loop.WITH_OUTCOMES * outcomes
+        mode = WITH_PREDICTIONS * predictions | WITH_OUTCOMES * outcomes
         return self.observe_prepared(loop.as_compiled(events), mode)
 
     def finish(self, *, outcomes: bool = False) -> Output:
         """The end of a file. On the event clock it closes every key, which nothing else would."""
         at_end = loop.AT_END * self.settings.clock.in_events
-        return self.observe_prepared(_NO_EVENTS, at_end | loop.WITH_OUTCOMES * outcomes)
+        return self.observe_prepared(_NO_EVENTS, at_end | WITH_OUTCOMES * outcomes)
 
     def observe_prepared(self, events: Events, mode: int) -> Output:
         """For a caller that reuses its arrays: `events` has been through `as_compiled`."""
@@ -90,7 +93,12 @@ class Model:
 
     def tally(self, *, whole: bool = False) -> Tally:
         """With `whole`, the table's figures include the batch that is still filling."""
-        return Tally.of(self._state, self._whole_table() if whole else self._table, self.settings, None)
+        settings, table = self.settings, self._whole_table() if whole else self._table
+        threshold = None
+        if settings.scorer == "learned":
+            chosen = lowest_threshold(self._state.scorer, bool(settings.target))
+            threshold = max(chosen, settings.min_probability or 0.0)
+        return Tally.of(self._state, table, settings, threshold)
 
     def patterns(self) -> PatternSet:
         """The table as if the batch that is still filling had closed."""
@@ -127,7 +135,8 @@ class Model:
         model = cls(ModelSettings(**stored["settings"]), stored["partition"])
         model._table = model._table.from_state(snapshot.table_from(stored["table"]))
         state = snapshot.filled(model._state, stored["arrays"])
-        model._state = with_more_room(state._replace(nodes=model._table.nodes))
+        scorer = restored(state.scorer, model._table.nodes, state.names)
+        model._state = with_more_room(state._replace(nodes=model._table.nodes, scorer=scorer))
         model._notices = Notices(model._state)
         return model
 
@@ -141,8 +150,10 @@ class Model:
             vocabulary.forget_unused_names(self._state)
 
     def _index_table(self) -> None:
-        self._state = self._state._replace(nodes=self._table.nodes)
-        vocabulary.index_names(self._state)
+        state = self._state._replace(nodes=self._table.nodes)
+        vocabulary.index_names(state)
+        scorer = refreshed(state.scorer, state.nodes, state.names, bool(self.settings.target))
+        self._state = state._replace(scorer=scorer)
 
     def _whole_table(self) -> PatternTable:
         table = self._table.copy()

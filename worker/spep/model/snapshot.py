@@ -78,10 +78,10 @@ def arrays_of(state: State) -> dict[str, Table]:
             details=ledger.details[: ledger.detail_pool[0].used],
         ),
     )
-    return {path: array for path, array in _flatten(lean, "") if path not in _REBUILT}
+    return dict(_flatten(lean, ""))
 
 
-_REBUILT = {".options", ".nodes", ".key_texts.buckets", ".name_texts.buckets"}
+_REBUILT = {".options", ".nodes", ".key_texts.buckets", ".name_texts.buckets", ".scorer.index"}
 
 
 def _lean_lexicon(words: lexicon.Lexicon) -> lexicon.Lexicon:
@@ -89,6 +89,8 @@ def _lean_lexicon(words: lexicon.Lexicon) -> lexicon.Lexicon:
 
 
 def _flatten(part: Any, path: str) -> Iterator[tuple[str, Table]]:
+    if path in _REBUILT:
+        return
     if isinstance(part, np.ndarray):
         yield path, part
     else:

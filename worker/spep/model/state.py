@@ -9,9 +9,11 @@ from spep.jit import step
 from spep.mining.trie import Nodes
 from spep.model.render import Page, new_page
 from spep.prediction.baselines import COMMONEST_EVENTS
-from spep.prediction.history import Histories, has_room_for_entry, new_histories, with_room_for_entry
+from spep.prediction.history import Histories, new_histories, with_room_for_entry
 from spep.prediction.keys import Keys, new_keys
 from spep.prediction.layout import NONE, Table, one, record, with_room
+from spep.prediction.learned.rules import index_rules
+from spep.prediction.learned.state import Desk, Scorer, new_desk, new_scorer
 from spep.prediction.ledger import (
     MAX_PROPOSALS,
     PROPOSAL,
@@ -56,9 +58,11 @@ class State(NamedTuple):
     names: Table
     ledger: Ledger
     nodes: Nodes
+    scorer: Scorer
 
 
 def new_state(options: Table, nodes: Nodes) -> State:
+    names = np.zeros(0, NAME)
     return State(
         options=options,
         clock=one(PARTITION_TIME),
@@ -68,9 +72,10 @@ def new_state(options: Table, nodes: Nodes) -> State:
         keys=new_keys(),
         histories=new_histories(),
         name_texts=new_lexicon(),
-        names=np.zeros(0, NAME),
+        names=names,
         ledger=new_ledger(),
         nodes=nodes,
+        scorer=new_scorer(index_rules(nodes, names)),
     )
 
 
@@ -79,6 +84,7 @@ class Workspace(NamedTuple):
     outcomes: Page
     proposals: Table
     matcher: Matcher
+    desk: Desk
 
 
 _threads = threading.local()
@@ -88,9 +94,11 @@ def workspace(names: int) -> Workspace:
     """This thread's scratch space, large enough for so many names."""
     space: Workspace | None = getattr(_threads, "space", None)
     if space is None:
-        space = Workspace(new_page(), new_page(), np.zeros(MAX_PROPOSALS, PROPOSAL), new_matcher(0))
+        space = Workspace(
+            new_page(), new_page(), np.zeros(MAX_PROPOSALS, PROPOSAL), new_matcher(0), new_desk(0)
+        )
     if len(space.matcher.events) < names:
-        space = space._replace(matcher=new_matcher(names))
+        space = space._replace(matcher=new_matcher(names), desk=new_desk(names))
     _threads.space = space
     return space
 
@@ -101,7 +109,6 @@ def has_room(state: State) -> bool:
     return (
         has_room_for_word(state.key_texts)
         and has_room_for_word(state.name_texts)
-        and has_room_for_entry(state.histories)
         and has_room_for_tickets(state.ledger)
     )
 

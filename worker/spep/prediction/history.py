@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spep.jit import kernel, step, view
-from spep.prediction.layout import NEVER, Record, Table, one, record
+from spep.prediction.layout import NEVER, NONE, Record, Table, one, record
 
 ENTRY = record(tick="i8", time="i8", event="i4", born="i4")
-_USAGE = record(used="i8", held="i8", longest="i8")
+_USAGE = record(used="i8", held="i8", wanted="i8")
 
 
 class Histories(NamedTuple):
@@ -36,7 +36,6 @@ def append(histories: Histories, key: Record, tick: int, time: int, event: int) 
     entry.tick, entry.time, entry.event, entry.born = tick, time, event, 0
     key.length += 1
     usage.held += 1
-    usage.longest = max(usage.longest, key.length)
 
 
 @step
@@ -74,14 +73,18 @@ def _move(key: Record, old: Table, new: Table, start: int) -> None:
 
 
 @step
-def has_room_for_entry(histories: Histories) -> bool:
+def has_room_for_entry(histories: Histories, keys: Table, number: int) -> bool:
+    """For this key, or for a new one if `number` is NONE."""
     usage = histories.usage[0]
-    return bool(usage.used + _next_room(usage.longest) <= len(histories.entries))
+    usage.wanted = _next_room(0)
+    if number != NONE:
+        usage.wanted = _next_room(keys[number].length) if keys[number].length == keys[number].room else 0
+    return bool(usage.used + usage.wanted <= len(histories.entries))
 
 
 def with_room_for_entry(histories: Histories, keys: Table) -> Histories:
     usage = histories.usage[0]
-    if usage.used + 2 * usage.longest + 2 <= len(histories.entries):
+    if usage.used + usage.wanted <= len(histories.entries):
         return histories
     return packed(histories, keys, spare=2 * usage.held + len(keys) + 256)
 
@@ -91,7 +94,7 @@ def packed(histories: Histories, keys: Table, spare: int = 0) -> Histories:
     held = histories.usage[0].held
     entries = np.empty(held + spare, ENTRY)
     _pack(keys, histories.entries, entries)
-    return Histories(one(_USAGE, used=held, held=held, longest=keys["length"].max(initial=0)), entries)
+    return Histories(one(_USAGE, used=held, held=held), entries)
 
 
 @kernel

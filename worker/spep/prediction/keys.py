@@ -12,6 +12,7 @@ KEY = record(
     latest_time="i8",
     closes_after="i8",  # in partition time
     arrived="i8",  # the partition's event count at the latest arrival
+    arrived_at="i8",  # and its partition time
     events="i8",
     whole_from="i8",
     start="i8",  # the history's block

@@ -14,5 +14,6 @@ NAME = record(
     node="i4",  # the pattern of this event alone; the root if the table lacks it
     profile="i4",  # its place in the learned scorer; 0 is shared by all rare names
     rate="f4",
-    role="i4",
+    role="u1",
+    standing="?",  # a candidate after every event
 )

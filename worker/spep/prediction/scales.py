@@ -33,3 +33,19 @@ def power_of_two(exponent: float) -> float:
 @step
 def sigmoid(logit: float) -> float:
     return 1.0 / (1.0 + power_of_two(-1.442695 * logit))
+
+
+@step
+def lowest_bit(bits: int) -> int:
+    """Its place. `bits` must be positive."""
+    return log_bucket(bits & -bits, 0)
+
+
+@step
+def count_bits(bits: int) -> int:
+    """LLVM knows this loop, and makes it one instruction."""
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count

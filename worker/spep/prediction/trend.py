@@ -5,7 +5,8 @@ from spep.prediction.layout import Record, record
 from spep.prediction.ledger import PUBLISHED, Ledger
 
 TREND = record(
-    scored="i8",  # the totals when this block began
+    scored="i8",  # the totals when their blocks began
+    reachable="i8",
     hits="i8",
     usual_recall="f8",
     poor_blocks="i8",
@@ -26,15 +27,20 @@ _POOR_BLOCKS = 4
 @step
 def follow_trend(trend: Record, ledger: Ledger) -> None:
     totals, hits = ledger.totals[0], ledger.books[PUBLISHED].hits
-    if totals.scored - trend.scored < _BLOCK:
-        return
-    recall = (hits - trend.hits) / _BLOCK
-    trend.scored, trend.hits = totals.scored, hits
-    totals.recent_scored *= _RECENT_FADE
-    for book in range(len(ledger.books)):
-        ledger.books[book].recent_hits *= _RECENT_FADE
-        ledger.books[book].recent_misses *= _RECENT_FADE
+    if totals.scored - trend.scored >= _BLOCK:
+        trend.scored = totals.scored
+        totals.recent_scored *= _RECENT_FADE
+        for book in range(len(ledger.books)):
+            ledger.books[book].recent_hits *= _RECENT_FADE
+            ledger.books[book].recent_misses *= _RECENT_FADE
+    # Events that came out of silence are left out: a burst of new keys is no change of behaviour.
+    if totals.reachable - trend.reachable >= _BLOCK:
+        _watch_recall(trend, (hits - trend.hits) / _BLOCK)
+        trend.reachable, trend.hits = totals.reachable, hits
 
+
+@step
+def _watch_recall(trend: Record, recall: float) -> None:
     poor = trend.usual_recall > _MEANINGFUL_RECALL and recall < _POOR_SHARE * trend.usual_recall
     trend.poor_blocks = trend.poor_blocks + 1 if poor else 0
     trend.usual_recall += _USUAL_WEIGHT * (recall - trend.usual_recall)

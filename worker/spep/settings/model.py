@@ -48,7 +48,7 @@ class ModelSettings:
     """Predict and score only these events. Repeatable; globs such as 'disk-*' work."""
     only_new: bool = False
     """Predict and score only onsets: events that the key has not had within the lookback."""
-    scorer: Scorer = "combination"
+    scorer: Scorer = "learned"
     """How predictions are chosen. All but 'learned' are the paper's, and give no probability."""
     min_probability: float | None = None
     """Publish nothing less likely than this (learned scorer)."""

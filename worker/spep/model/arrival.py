@@ -1,0 +1,189 @@
+"""What one event does to its key: it takes its place in time, settles predictions and opens new ones."""
+
+from spep.jit import step
+from spep.model.render import write_outcome, write_prediction
+from spep.model.state import State, Workspace
+from spep.prediction.baselines import predict_naively
+from spep.prediction.history import append, drop_oldest, history_of, last_tick_of
+from spep.prediction.keys import note_arrival, remove_key
+from spep.prediction.layout import NEVER, NONE, Record, Table
+from spep.prediction.learned.lessons import lesson_is_ready, teach
+from spep.prediction.learned.patience import note_gap
+from spep.prediction.learned.scorer import assess, propose_learned
+from spep.prediction.ledger import (
+    HIT,
+    MAX_OPEN,
+    MISS,
+    PUBLISHED,
+    STAYS_OPEN,
+    add_detail,
+    count_verdict,
+    discard_ticket,
+    open_ticket,
+    verdict_on,
+)
+from spep.prediction.lexicon import free_word, text_of, unlist
+from spep.prediction.names import TARGET
+from spep.prediction.options import LEARNED
+from spep.prediction.paper import propose_by_paper
+from spep.prediction.partition_time import advance
+from spep.prediction.trend import follow_trend
+
+WITH_PREDICTIONS, WITH_OUTCOMES = 1, 2
+
+
+@step
+def _tick_of(time: int, options: Record) -> int:
+    return time if options.tick == 1 else int(time // options.tick)
+
+
+@step
+def goes_back_in_time(state: State, number: int, time: int) -> bool:
+    """A leap forward needs no closing: no window spans it, and it outlasts every open prediction."""
+    options, latest = state.options[0], state.keys.records[number].latest_time
+    return not options.in_events and _tick_of(latest, options) - _tick_of(time, options) > options.window
+
+
+@step
+def learn_from(state: State, space: Workspace, key: Record, ended: bool) -> None:
+    options = state.options[0]
+    if options.scorer == LEARNED:
+        teach(state.scorer, space.desk, state.names, key, history_of(state.histories, key), ended, options)
+    else:
+        key.taught = key.length
+
+
+@step
+def close_key(state: State, space: Workspace, number: int, mode: int) -> None:
+    key = state.keys.records[number]
+    _settle(state, space, number, NONE, -NEVER, 0, False, mode)
+    learn_from(state, space, key, True)
+    remove_key(state.keys, number)
+    unlist(state.key_texts, number)
+    if key.mined == key.length:  # otherwise the batch frees it
+        drop_oldest(state.histories, key, key.length)
+        free_word(state.key_texts, number)
+
+
+@step
+def take_event(
+    state: State, space: Workspace, number: int, event: int, time: int, offset: int, mode: int
+) -> None:
+    options, totals = state.options[0], state.ledger.totals[0]
+    key, name = state.keys.records[number], state.names[event]
+    latest_time = time if options.in_events else max(time, key.latest_time)
+    tick = key.events if options.in_events else _tick_of(latest_time, options)
+    history = history_of(state.histories, key)
+    last_tick = last_tick_of(history, event, tick - options.lookback) if name.seen else NEVER
+    if last_tick == tick:
+        totals.duplicates += 1
+        return
+    onset = last_tick == NEVER
+    totals.late += not options.in_events and _tick_of(time, options) < tick
+    totals.events += 1
+    state.schedule[0].events += 1
+    name.seen += 1
+    if name.role == TARGET:
+        _count_scored(totals, name, history, tick, onset, options)
+
+    advance(state.clock[0], time)
+    note_arrival(state.keys, number, max(latest_time, state.clock[0].now) + options.silence)
+    if key.length and tick - history[len(history) - 1].tick <= options.horizon:
+        note_gap(state.scorer.patience[0], totals.events - key.arrived)
+    key.latest_time, key.arrived, key.arrived_at = latest_time, totals.events, state.clock[0].now
+    key.events += 1
+    append(state.histories, key, tick, time, event)
+    _settle(state, space, number, event, tick, time, onset, mode)
+    follow_trend(state.trend[0], state.ledger)
+
+    history = history_of(state.histories, key)
+    predict_naively(state.ledger, key, history, state.names, state.schedule[0].commonest, options)
+    if options.scorer == LEARNED:
+        if lesson_is_ready(key, history, options):
+            learn_from(state, space, key, False)
+        assess(state.scorer, space.desk, state.names, history, len(history) - 1, 0, key.arrived, options)
+        count = propose_learned(
+            state.scorer, space.desk, state.nodes, state.names, history, options, space.proposals
+        )
+    else:
+        count = propose_by_paper(state.nodes, state.names, history, options, space.matcher, space.proposals)
+    _publish(state, space, number, count, offset, mode)
+
+
+@step
+def _count_scored(
+    totals: Record, name: Record, earlier: Table, tick: int, onset: bool, options: Record
+) -> None:
+    if options.only_new and not onset:
+        return
+    place = len(earlier) - 1
+    while place >= 0 and earlier[place].tick >= tick - options.lead:
+        place -= 1
+    reachable = place >= 0 and earlier[place].tick >= tick - options.horizon
+    name.events += 1
+    totals.scored += 1
+    totals.recent_scored += 1
+    totals.reachable += reachable
+    totals.onsets += onset
+    totals.foreseeable += onset and reachable
+
+
+@step
+def _settle(
+    state: State, space: Workspace, number: int, event: int, tick: int, time: int, onset: bool, mode: int
+) -> None:
+    """Judge a key's open predictions by its new event, and mark the names that are still taken."""
+    options, ledger, key = state.options[0], state.ledger, state.keys.records[number]
+    can_hit = onset or not options.only_new
+    books_hit, before, place = 0, NONE, int(key.first_ticket)
+    while place != NONE:
+        ticket = ledger.tickets[place]
+        following, name = ticket.next, state.names[ticket.event]
+        could_hit = ticket.event == event and can_hit and not (books_hit >> ticket.book) & 1
+        verdict = verdict_on(ticket, tick, could_hit, options)
+        if verdict == STAYS_OPEN:
+            if tick - ticket.tick < options.horizon:
+                name.blocked_at[ticket.book] = key.arrived
+            before = place
+        else:
+            books_hit |= int(verdict == HIT) << ticket.book
+            lead = NEVER if verdict == MISS else (tick - ticket.tick) * options.tick
+            count_verdict(ledger, name, ticket, verdict == HIT, onset, lead)
+            if mode & WITH_OUTCOMES and ticket.book == PUBLISHED:
+                write_outcome(
+                    space.outcomes,
+                    text_of(state.key_texts, number),
+                    text_of(state.name_texts, ticket.event),
+                    ticket,
+                    ledger.details[ticket.detail],
+                    NEVER if verdict == MISS else time,
+                    lead,
+                    options,
+                )
+            discard_ticket(ledger, key, place, before)
+        place = following
+
+
+@step
+def _publish(state: State, space: Workspace, number: int, count: int, offset: int, mode: int) -> None:
+    options, ledger, key = state.options[0], state.ledger, state.keys.records[number]
+    history = history_of(state.histories, key)
+    tick = history[len(history) - 1].tick
+    rank = 0
+    for i in range(count):
+        proposal = space.proposals[i]
+        name = state.names[proposal.event]
+        if name.blocked_at[PUBLISHED] == key.arrived or key.tickets >= MAX_OPEN:
+            continue
+        repeat = last_tick_of(history, proposal.event, tick - options.lookback + 1) != NEVER
+        if repeat and options.only_new:
+            continue
+        ticket = open_ticket(ledger, key, PUBLISHED, proposal.event, tick, repeat)
+        detail = add_detail(ledger, ticket, proposal, history)
+        detail.made_at, detail.offset, detail.rank = key.latest_time, offset, rank
+        detail.expected_at = NEVER if proposal.delay == NONE else key.latest_time + proposal.delay
+        name.predictions += 1
+        rank += 1
+        if mode & WITH_PREDICTIONS:
+            key_text = text_of(state.key_texts, number)
+            write_prediction(space.predictions, key_text, ticket, ledger, state.name_texts, options)

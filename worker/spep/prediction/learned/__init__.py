@@ -1,0 +1,1 @@
+"""The learned scorer: a small network, trained online, that turns matched rules into probabilities."""

@@ -1,0 +1,139 @@
+"""Scores the candidates after an event, and proposes those that are likely enough."""
+
+import numpy as np
+
+from spep.jit import kernel, step
+from spep.mining.trie import ABSENT, Nodes, find_child
+from spep.prediction.layout import NONE, Record, Table
+from spep.prediction.learned.evidence import (
+    STANDING_CANDIDATES,
+    as_strongest,
+    lookback_bits,
+    match_rules,
+    nominate,
+    strongest_rule,
+    survey_history,
+)
+from spep.prediction.learned.features import describe_candidate, describe_context
+from spep.prediction.learned.lanes import load, store
+from spep.prediction.learned.network import chance_of, delay_of, hidden_layer, sum_context, urgency_of
+from spep.prediction.learned.state import MAX_CANDIDATES, Desk, Scorer, shadow_of
+from spep.prediction.learned.thresholds import LEVELS, calibrated, level_of
+from spep.prediction.ledger import MAX_PROPOSALS, PUBLISHED, rank_proposal
+from spep.prediction.names import TARGET
+from spep.prediction.scales import count_bits, lowest_bit
+
+# As multiples of the threshold: the strength below which a rule is not read, and that of a candidate.
+_FAINTEST = 0.6
+_PROMISING = 1.2
+_RECENT_CANDIDATES = 3
+
+_WORTH_OF_WAITING = 0.75
+"""The share of its chance that a candidate loses if it can just as well be predicted after the next event."""
+
+
+@kernel
+def assess(
+    scorer: Scorer,
+    desk: Desk,
+    names: Table,
+    history: Table,
+    at: int,
+    slot: int,
+    arrived: int,
+    options: Record,
+) -> None:
+    """Fill a context with scored candidates for after `history[at]`, less those blocked at `arrived`."""
+    survey, clues, context = desk.evidence.survey[0], desk.evidence.clues, desk.contexts[slot]
+    threshold = 0.0 if options.has_targets else (min(scorer.shadows[0].chosen, LEVELS // 2) / LEVELS) ** 2
+    survey_history(survey, clues, history, at, options.lookback)
+    match_rules(survey, clues, scorer.index, history, at, _FAINTEST * threshold)
+    standing = scorer.progress[0].standing
+    for i in range(STANDING_CANDIDATES):
+        if standing[i] == NONE:
+            break
+        nominate(survey, clues, standing[i], 1)
+
+    candidates = desk.candidates[slot * MAX_CANDIDATES :]
+    count = _shortlist(candidates, survey, clues, names, arrived, _PROMISING * threshold, options)
+    context.first_candidate, context.candidates = slot * MAX_CANDIDATES, count
+    if not count:
+        return
+    describe_context(context, survey, names, history, at, options)
+    weights = scorer.network.weights
+    summed = sum_context(weights, context)
+    store(desk.summed, 0, summed)
+    for i in range(count):
+        event = candidates[i].event
+        describe_candidate(candidates[i], survey, clues[event], names[event], history, at, options)
+    for i in range(count):
+        candidate = candidates[i]
+        hidden = hidden_layer(weights, summed, candidate)
+        candidate.chance = chance_of(weights, hidden, candidate.profile)
+        can_wait = 1.0 - urgency_of(weights, hidden, candidate.profile)
+        candidate.merit = candidate.chance * (1.0 - _WORTH_OF_WAITING * can_wait)
+
+
+@step
+def _shortlist(
+    candidates: Table, survey: Record, clues: Table, names: Table, arrived: int, least: float, options: Record
+) -> int:
+    count, recent, bar = 0, min(survey.remembered, _RECENT_CANDIDATES), as_strongest(least)
+    excluded = lookback_bits(survey) if options.only_new else 0
+    for rank in range(survey.found):
+        event = survey.events[rank]
+        clue, name = clues[event], names[event]
+        candidates[np.uint32(count)].event = event
+        promising = (clue.strongest >= bar) | (rank < recent) | name.standing
+        wanted = (name.role == TARGET) & (clue.recalled & excluded == 0)
+        count += promising & wanted & (name.blocked_at[PUBLISHED] != arrived) & (count < MAX_CANDIDATES - 1)
+    return count
+
+
+@step
+def propose_learned(
+    scorer: Scorer, desk: Desk, nodes: Nodes, names: Table, history: Table, options: Record, proposals: Table
+) -> int:
+    """Turn the candidates in the first context into proposals, and return how many there are."""
+    count = 0
+    for i in range(desk.contexts[0].candidates):
+        candidate = desk.candidates[i]
+        if level_of(candidate.merit) < shadow_of(scorer, candidate.profile, options).chosen:
+            continue
+        probability = calibrated(scorer.calibration, candidate.chance)
+        if probability < options.min_probability:
+            continue
+        proposal = proposals[rank_proposal(proposals, count, MAX_PROPOSALS, probability, candidate.event)]
+        proposal.probability, proposal.delay = probability, _expected_delay(scorer, desk, candidate, options)
+        _explain(proposal, scorer, desk, nodes, names, history)
+        count += 1
+    return count
+
+
+@step
+def _expected_delay(scorer: Scorer, desk: Desk, candidate: Record, options: Record) -> int:
+    weights = scorer.network.weights
+    hidden = hidden_layer(weights, load(desk.summed, 0), candidate)
+    delay = min(delay_of(weights, hidden, scorer.progress[0].usual_log_delay) - 1.0, 1e12)
+    ticks = max(int(delay / options.tick + 0.5), 0)
+    if options.in_events:
+        return ticks
+    return int(min(max(ticks, options.lead + 1), options.horizon) * options.tick)
+
+
+@step
+def _explain(
+    proposal: Record, scorer: Scorer, desk: Desk, nodes: Nodes, names: Table, history: Table
+) -> None:
+    """The strongest rule's events. Failing a rule, the event's own last occurrence, or else the latest."""
+    survey, clue, latest = desk.evidence.survey[0], desk.evidence.clues[proposal.event], len(history) - 1
+    places, proposal.confidence = strongest_rule(survey, clue, scorer.index)
+    if not places:
+        places = clue.recalled & -clue.recalled & lookback_bits(survey) or 1
+        single = names[history[latest - lowest_bit(places)].event].node
+        node = find_child(nodes, single, proposal.event) if single else ABSENT
+        proposal.confidence = 0.0 if node == ABSENT else nodes[node]["confidence"]
+    proposal.reasons = count_bits(places)
+    for i in range(proposal.reasons - 1, -1, -1):
+        proposal.because[i] = latest - lowest_bit(places)
+        places &= places - 1
