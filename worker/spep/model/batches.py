@@ -11,7 +11,7 @@ from spep.prediction.history import Histories, drop_oldest, history_of
 from spep.prediction.keys import Keys
 from spep.prediction.layout import NONE, Record, Table
 from spep.prediction.learned.evidence import MEMORY
-from spep.prediction.learned.state import WARM_UP
+from spep.prediction.learned.state import WARM_UP, start_over
 from spep.prediction.lexicon import Lexicon, free_word
 from spep.prediction.names import TARGET
 from spep.settings.lengths import DAY, Length
@@ -71,7 +71,7 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     schedule.age, schedule.aged_at = _age_now(state, settings), state.clock[0].now
     schedule.learned = 0 if trend.changed else schedule.learned + schedule.events
     if trend.changed:
-        state.scorer.progress[0].taught = 0
+        start_over(state.scorer)
     trend.changed = False
 
     schedule.events = 0

@@ -28,9 +28,9 @@ from spep.prediction.learned.lanes import WIDTH, Lanes, gated, load, new_rows, s
 from spep.prediction.scales import power_of_two, sigmoid
 
 # Rows that every example moves learn slowest: a burst of like examples would drag all predictions along.
-_PROFILE_RATE = 0.4
-_BUCKET_RATE = 0.2
-_HEAD_RATE = 0.15
+_BUCKET_RATE = 0.3
+_PROFILE_RATE = 0.2
+_HEAD_RATE = 0.1
 _SCALED_RATE = 0.07
 _DELAY_RATE = 1.0
 

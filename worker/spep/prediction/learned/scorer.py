@@ -28,7 +28,7 @@ _FAINTEST = 0.6
 _PROMISING = 1.2
 _RECENT_CANDIDATES = 3
 
-_WORTH_OF_WAITING = 0.75
+_WORTH_OF_WAITING = 0.65
 """The share of its chance that a candidate loses if it can just as well be predicted after the next event."""
 
 

@@ -75,6 +75,12 @@ def shadow_of(scorer: Scorer, profile: int, options: Record) -> Record:
     return scorer.shadows[profile if options.has_targets else 0]
 
 
+def start_over(scorer: Scorer) -> None:
+    """Behaviour has changed: take every lesson again, and soon forget how the thresholds fared."""
+    scorer.progress["taught"] = 0
+    scorer.shadows["age"] = np.minimum(scorer.shadows["age"], 1)
+
+
 def lowest_threshold(scorer: Scorer, has_targets: bool) -> float:
     chosen = scorer.shadows["chosen"]
     return threshold_at(int(chosen.min() if has_targets else chosen[0]))

@@ -24,6 +24,10 @@ CALIBRATION = record(published="f8", surplus="f8")
 # Events between two choices of level, at first and at most, and how many choices a count lasts for.
 _FIRST_REVIEW, _LATEST_REVIEW, _LONGEST_MEMORY = 8, 256, 100.0
 
+_USUAL_SHARE_OF_F1 = 0.35
+"""Where the best threshold tends to lie. In theory it is half of F1, if nothing could wait."""
+_TOLL, _TOLL_OF_NOISE = 0.002, 0.1
+
 _CALIBRATION_PRIOR = 30.0
 _CALIBRATION_KEPT = 0.998
 
@@ -60,7 +64,6 @@ def shadow_predict(
 
 @step
 def _f1(shadow: Record, level: int) -> float:
-    level = min(max(level, 0), LEVELS - 1)
     return float(
         2.0 * shadow.counts[_HITS, level] / (shadow.counts[_PREDICTIONS, level] + shadow.events + 1.0)
     )
@@ -77,11 +80,17 @@ def count_event(shadow: Record, min_precision: float) -> None:
 @step
 def _choose_level(shadow: Record, min_precision: float) -> None:
     """Take the level with the best F1, then forget a little: the network that earned them has moved on."""
+    best_f1 = 0.0
+    for candidate in range(1, LEVELS):
+        best_f1 = max(best_f1, _f1(shadow, candidate))
+    # F1 is flat and noisy around its peak, so a level must earn its distance from the usual one.
+    usual = np.sqrt(_USUAL_SHARE_OF_F1 * best_f1) * LEVELS
+    toll = best_f1 * (_TOLL + _TOLL_OF_NOISE / np.sqrt(shadow.events + 1.0))
     best, level = 0.0, LEVELS
     for candidate in range(1, LEVELS):
-        f1 = _f1(shadow, candidate - 1) + 2.0 * _f1(shadow, candidate) + _f1(shadow, candidate + 1)
-        if f1 >= best and shadow.counts[_HITS, candidate] >= 2.0:
-            best, level = f1, candidate
+        worth = _f1(shadow, candidate) - toll * abs(candidate - usual)
+        if worth > best and shadow.counts[_HITS, candidate] >= 2.0:
+            best, level = worth, candidate
     while level < LEVELS and (
         shadow.counts[_HITS, level] < min_precision * (shadow.counts[_PREDICTIONS, level] + 1.0)
     ):
