@@ -37,14 +37,15 @@ def saved(tmp_path, content, name="sequences.txt"):
     "content",
     [
         "a b c\na c\nb c",
-        "\ufeff# a comment\r\n\r\na  b\tc \r\n a c\r\n\r\nb c\r\n".replace("\t", " "),
+        "\ufeff# a comment\r\n\r\na  b c \r\n a c\r\n\r\nb c\r\n",
         'a, b, c\n"a","c",\nb,c,\n',
         "a;b;c\na;c;\n;;\nb;c;\n",
         "a\tb\tc\na\tc\nb\tc\n".encode("utf-16"),
         gzip.compress(b"a b c\na c\nb c\n"),
         '["a", "b", "c"]\n[["a"], ["c", "c"]]\n["b", "c"]\n',
         "a -1 b -1 c -1 -2\na a -1 c -2\n% note\nb -1 c -1\n",
-        "@CONVERTED_FROM_TEXT\n@ITEM=1=a\n@ITEM=2=b\n@ITEM=3=c\n1 -1 2 -1 3 -1 -2\n<0> 1 -1 <4> 3 -1 -2\n2 -1 3 -1 -2",
+        "@CONVERTED_FROM_TEXT\n@ITEM=1=a\n@ITEM=2=b\n@ITEM=3=c\n"
+        "1 -1 2 -1 3 -1 -2\n<0> 1 -1 <4> 3 -1 -2\n2 -1 3 -1 -2",
         "key,event\n1,a\n2,a\n1,b\n3,b\n1,c\n2,c\n3,c\n",
     ],
 )

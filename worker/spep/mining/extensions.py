@@ -40,6 +40,8 @@ SPOT = np.dtype(
 )
 """A position of the timeline, packed into half a cache line."""
 
+SCAN = np.dtype([("first", "i4"), ("size", "i4"), ("firsts", "u8")])
+
 Occurrences = NDArray[np.uint64]
 """Each has its start's position in the high half, and its end's in the low half."""
 
@@ -64,6 +66,8 @@ class Extensions(NamedTuple):
     """By position, the one before with the same event."""
     firsts: NDArray[np.uint64]
     """By position, a bit for each of the next 63 from there on: set if its event has not come since."""
+    scans: NDArray[Any]
+    """One for each occurrence of the pattern in hand."""
     found: Occurrences
     """Of all one pattern's extensions together."""
     labels: NDArray[np.uint64]
@@ -87,6 +91,7 @@ def make_extensions(line: Timeline, names: int, event_sets: bool) -> Extensions:
         spots,
         previous,
         firsts,
+        np.empty(len(line.events), SCAN),
         np.empty(found, np.uint64),
         np.empty(found, np.uint64),
         np.empty(min(found, ways * names + 1), np.int32),
@@ -140,16 +145,12 @@ def find_events(line: Timeline, space: Extensions) -> int:
 
 @step
 def find_followers(own: Occurrences, space: Extensions) -> tuple[int, int]:
-    """The extensions by a later event, and how many events were read."""
-    found = read = 0
-    spots = space.spots
-    following = spots[own[0] & _LOW]["after"]
-    for number in range(len(own)):
-        start, first = own[uint64(number)] >> _HALF, following
-        stop = spots[start]["stop"]
-        following = spots[own[uint64(number + 1)] & _LOW]["after"] if number + 1 < len(own) else stop
-        size = max(min(following, stop) - first, 0)
-        bits = _firsts(space, first, size)
+    """Find and tally the extensions by a later event. Also return how many events the scans span."""
+    _plan_scans(own, space)
+    found = spanned = 0
+    for number in range(uint64(len(own))):
+        scan, start = space.scans[number], own[number] >> _HALF
+        first, size, bits = scan["first"], scan["size"], scan["firsts"]
         while bits:
             found = _take(space, found, start, uint64(first) + _lowest_bit(bits))
             bits &= bits - _ONE
@@ -160,8 +161,20 @@ def find_followers(own: Occurrences, space: Extensions) -> tuple[int, int]:
                 bits &= bits - _ONE
                 if space.previous[end] < first:
                     found = _take(space, found, start, end)
-        read += size
-    return found, read
+        spanned += size
+    return found, spanned
+
+
+@step
+def _plan_scans(own: Occurrences, space: Extensions) -> None:
+    """A loop of its own, without branches, so that the processor can wait for many cache lines at once."""
+    following = len(space.spots)
+    for number in range(len(own) - 1, -1, -1):
+        scan, occurrence = space.scans[uint64(number)], own[uint64(number)]
+        first = space.spots[occurrence & _LOW]["after"]
+        size = max(min(following, space.spots[occurrence >> _HALF]["stop"]) - first, 0)
+        scan["first"], scan["size"], scan["firsts"] = first, size, _firsts(space, first, size)
+        following = first
 
 
 @step

@@ -1,0 +1,104 @@
+"""SPEP's experiments on mining: Table 5, and Figures 1 and 2."""
+
+import math
+import time
+from fractions import Fraction
+
+from benchmarks.paper.sets import SETS, as_stream, before, load
+from spep.mining import portions
+from spep.mining.frequent import Limits, all_frequent
+from spep.mining.patterns import PatternSet
+from spep.mining.published.spep import Spep
+from spep.mining.published.ss_be import BoundedError
+from spep.model.model import Model
+from spep.settings.model import ModelSettings
+
+WINDOW = 10
+LIMITS = Limits(patterns=1_000_000)
+ROOMY = Limits(patterns=50_000_000)
+TABLE_SIZES = (50_000, 1_000)
+"""The paper does not give its table's size for Table 5. The small one shows how the tables differ."""
+
+
+def table_5(folder, names, report):
+    for name in names:
+        setup, events = SETS[name], load(folder, name)
+        (stream, spellings), support = as_stream(events), Fraction(setup.support)
+        methods = [Spep(size, LIMITS) for size in TABLE_SIZES] + [_ss_be(setup)]
+        models = [_default_table(size) for size in TABLE_SIZES]
+        rows, fed = [], 0
+        for batch in portions.time_batches(stream, WINDOW, setup.batch, count_empty=True):
+            for method in methods:
+                method.add(batch)
+            ticks = methods[0].windows
+            if ticks % (10 * setup.batch) == 0:
+                seen, min_count = stream.take(slice(before(stream.ticks, ticks))), math.ceil(support * ticks)
+                truth = _exact(portions.of_windows(seen, WINDOW, until=ticks), min_count, spellings)
+                row = [ticks // setup.batch, len(truth)]
+                for method in methods:
+                    chosen = method.reported(support).nonzero()[0][1:]
+                    row.append(_verdict(PatternSet.of(method, spellings).records(chosen), truth))
+                # The default table also counts the nine windows that reach past the last event.
+                truth = _exact(portions.of_windows(seen, WINDOW), min_count, spellings)
+                stop = before(events.times, ticks * 1000)
+                for model in models:
+                    model.observe(events.between(fed, stop), predictions=False)
+                    records = model.patterns().records()
+                    row.append(_verdict((r for r in records if r["count"] + r["error"] >= min_count), truth))
+                rows.append(row)
+                fed = stop
+            if ticks >= 100 * setup.batch:
+                break
+        headings = ["Batches", "Baseline", *(f"SPEP, {size:,}" for size in TABLE_SIZES), "SS-BE"]
+        headings += [f"Default, {size:,}" for size in TABLE_SIZES]
+        title = f"Table 5, {name}: patterns reported (false positives); SPEP's last ε {float(methods[0].epsilon):.5f}"
+        report.table(title, headings, rows)
+
+
+def runtimes(folder, names, report):
+    by_batch, by_window = {}, {}
+    for name in names:
+        stream = as_stream(load(folder, name))[0]
+        stream = stream.take(slice(before(stream.ticks, 720_000)))
+        # A short batch would be mined at a count of 1 under Table 5's ε.
+        setup = SETS[name]._replace(epsilon="0.002")
+        makers = {"SPEP": lambda: Spep(50_000, LIMITS), "SS-BE": lambda setup=setup: _ss_be(setup)}
+        by_batch[name] = {
+            label: {
+                size: _seconds(make(), stream, WINDOW, size) for size in (2_000, 4_000, 6_000, 12_000, 24_000)
+            }
+            for label, make in makers.items()
+        }
+        by_window[name] = {
+            label: {window: _seconds(make(), stream, window, 6_000) for window in (6, 8, 10, 12, 14)}
+            for label, make in makers.items()
+        }
+    report.figure("figure-1", "Figure 1", "batch size", "CPU seconds", by_batch)
+    report.figure("figure-2", "Figure 2", "window length", "CPU seconds", by_window)
+
+
+def _ss_be(setup):
+    return BoundedError(Fraction(setup.epsilon), Fraction(setup.epsilon), 1, ROOMY)
+
+
+def _default_table(size):
+    lengths = {"horizon": f"{WINDOW // 2}s", "tick": "1s", "max_length": WINDOW}
+    return Model(ModelSettings(**lengths, max_patterns=size, half_life="off", scorer="support"))
+
+
+def _exact(portion, min_count, spellings):
+    found = PatternSet(all_frequent(portion, min_count, LIMITS), spellings, portion.windows, 0)
+    return {tuple(record["pattern"]) for record in found.records()}
+
+
+def _verdict(records, truth):
+    reported = {tuple(record["pattern"]) for record in records}
+    missing = f", {len(truth - reported)} missing" if truth - reported else ""
+    return f"{len(reported)} ({len(reported - truth)}{missing})"
+
+
+def _seconds(method, stream, window, size):
+    began = time.process_time()
+    for batch in portions.time_batches(stream, window, size, count_empty=True):
+        method.add(batch)
+    return time.process_time() - began
