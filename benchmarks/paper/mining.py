@@ -51,7 +51,7 @@ def table_5(folder, names, report):
                 break
         headings = ["Batches", "Baseline", *(f"SPEP, {size:,}" for size in TABLE_SIZES), "SS-BE"]
         headings += [f"Default, {size:,}" for size in TABLE_SIZES]
-        title = f"Table 5, {name}: patterns reported (false positives); SPEP's last ε {float(methods[0].epsilon):.5f}"
+        title = f"Table 5, {name}: patterns reported (false positives); ε {float(methods[0].epsilon):.5f}"
         report.table(title, headings, rows)
 
 

@@ -1,4 +1,4 @@
-"""The paper's data sets and the settings that it uses on each. Lengths are in seconds, which are its ticks."""
+"""The paper's data sets and its settings for each. Lengths are in seconds, which are its ticks."""
 
 from typing import NamedTuple
 

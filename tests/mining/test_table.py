@@ -11,6 +11,12 @@ from tests.mining.brute_force import as_key, minimal_spans, window_counts
 from tests.mining.streams import NAMES, Batcher, one_run, random_cuts, random_stream
 
 
+@pytest.fixture(autouse=True)
+def short_opening(monkeypatch):
+    """So that these short streams get past their opening."""
+    monkeypatch.setattr(table_module, "_OPENING_EVENTS", 12)
+
+
 def listed(table):
     return {as_key(record["pattern"]): record for record in PatternSet.of(table, NAMES).records()}
 
@@ -111,6 +117,19 @@ def test_a_restored_table_goes_on_identically_and_a_copy_leaves_the_original_alo
         assert table.nodes.tobytes() == before
         table.learn(batch, age, is_target)
         assert table.nodes.tobytes() == twin.nodes.tobytes()
+
+
+def test_small_first_batches_leave_no_error_once_the_opening_is_over(monkeypatch):
+    monkeypatch.setattr(table_module, "_OPENING_EVENTS", 300)
+    rng, tick = random.Random(2), 0
+    table, batcher = PatternTable(5, 30, 3), Batcher(5)
+    while table.opening is not None:
+        had_errors, table = table.nodes["error"].any(), PatternTable.from_state(table.state())
+        table.learn(batcher.batch([(0, tick := tick + 1, rng.choice("abcde")) for _ in range(10)]))
+    assert had_errors
+    best = sorted(window_counts(batcher.keys.values(), 5, 3)[0].values(), reverse=True)
+    assert [(r["count"], r["error"]) for r in listed(table).values()] == [(count, 0) for count in best[:30]]
+    assert table.error_bound == best[30]
 
 
 def test_a_storm_is_cut_short_and_keeps_the_guarantee():

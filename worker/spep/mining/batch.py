@@ -35,3 +35,12 @@ class Batch(NamedTuple):
         """Windows with new events whose context was dropped. Any pattern may have gained them."""
         runs = self.runs[self.runs["fresh"] < self.runs["stop"]]
         return int(np.maximum(runs["whole_from"] - self.ticks[runs["fresh"]], 0).sum())
+
+    def followed_by(self, later: "Batch") -> "Batch":
+        runs = later.runs.copy()
+        for place in ("start", "fresh", "stop"):
+            runs[place] += len(self.events)
+        return Batch(*map(np.concatenate, zip(self, later._replace(runs=runs), strict=True)))
+
+
+NO_EVENTS = Batch(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, RUN))

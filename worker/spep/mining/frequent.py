@@ -9,7 +9,7 @@ import numpy as np
 from spep.mining.portions import Portion
 from spep.mining.search import Search
 from spep.mining.timeline import Timeline
-from spep.mining.trie import Nodes, arrange, empty_trie
+from spep.mining.trie import Nodes, arrange, blank, empty_trie
 
 ANY_LENGTH = 2**30
 
@@ -64,10 +64,8 @@ def commonest(portion: Portion, min_count: int, limits: Limits) -> Nodes:
 
 def recount(nodes: Nodes, line: Timeline, limits: Limits) -> Nodes:
     """The same trie, with the counts of another timeline."""
-    blank = nodes.copy()
-    blank["count"] = blank["occurrences"] = blank["mean_span"] = 0
     return Search(
-        blank, line, 0, capacity=len(nodes), max_length=limits.length, above=math.inf, event_sets=limits.event_sets
+        blank(nodes), line, 0, capacity=len(nodes), max_length=limits.length, above=math.inf, event_sets=limits.event_sets
     ).rows
 
 

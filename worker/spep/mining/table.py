@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.mining import targets
-from spep.mining.batch import Batch
+from spep.mining.batch import NO_EVENTS, RUN, Batch
 from spep.mining.search import Search
 from spep.mining.timeline import fading, sliding
-from spep.mining.trie import NODE, ROOT, empty_trie, round_up
+from spep.mining.trie import NODE, ROOT, blank, empty_trie, round_up
 
 _WORK_PER_EVENT = 4_000
 _WORK_PER_PATTERN = 1_000
 """A batch's budget is the sum of these two allowances. Real streams need a few hundred an event."""
+
+_OPENING_EVENTS = 40_000
+_OPENING_EVENTS_PER_PATTERN = 40
+"""A stream's opening ends when it outgrows either of these. No name is renumbered that early."""
 
 _FADED_OUT = 1e-6
 """A pattern with less than this much of a window left is dropped, even if there is room."""
@@ -35,6 +39,7 @@ class PatternTable:
         self.stormed = False
         self.age = 0
         self.target_cut = 0.0
+        self.opening: Batch | None = NO_EVENTS
 
     @property
     def windows(self) -> int:
@@ -46,6 +51,7 @@ class PatternTable:
 
     def learn(self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None) -> None:
         self._fade(age)
+        batch = self._with_opening(batch)
         self._allow_for_dropped_context(batch)
         line, windows = sliding(batch, self.window, age)
         budget = work_budget(batch, self.max_patterns)
@@ -75,6 +81,17 @@ class PatternTable:
         self.nodes = search.trie(search.best(scores, self.max_patterns, above))
         self.stormed = search.stormed
 
+    def _with_opening(self, batch: Batch) -> Batch:
+        """Count the stream's opening once more, as one batch, or its small batches' errors would stay."""
+        if self.opening is None or self.stormed:
+            self.opening = None
+            return batch
+        self.opening = self.opening.followed_by(batch)
+        if len(self.opening.events) > min(_OPENING_EVENTS, _OPENING_EVENTS_PER_PATTERN * self.max_patterns):
+            batch, self.opening = self.opening, None
+            self.nodes, self.target_cut = blank(self.nodes), 0.0
+        return batch
+
     def _fade(self, age: int) -> None:
         if age > self.age:
             weight = float(fading(age - self.age))
@@ -91,12 +108,19 @@ class PatternTable:
             self.nodes["floor"] += unknown
 
     def state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        state = dict(vars(self))
+        if opening := state.pop("opening"):
+            state |= {f"opening_{name}": column for name, column in opening._asdict().items()}
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "PatternTable":
         table = cls(state["window"], state["max_patterns"], state["max_length"])
-        vars(table).update(state, nodes=np.require(state["nodes"], NODE, ["C", "A", "W"]))
+        state = state | {"nodes": np.require(state["nodes"], NODE, ["C", "A", "W"]), "opening": None}
+        if "opening_runs" in state:
+            ticks, events, born, runs = (state.pop(f"opening_{name}") for name in Batch._fields)
+            state["opening"] = Batch(ticks, events, born, runs.view(RUN))
+        vars(table).update(state)
         return table
 
     def copy(self) -> "PatternTable":

@@ -54,6 +54,14 @@ def empty_trie() -> Nodes:
     return nodes
 
 
+def blank(nodes: Nodes) -> Nodes:
+    """The same patterns, with nothing counted."""
+    cleared = np.zeros(len(nodes), NODE)
+    for field in ("event", "parent", "first_child", "children"):
+        cleared[field] = nodes[field]
+    return cleared
+
+
 def levels(nodes: Nodes) -> list[slice]:
     """Where the patterns of each length lie, from length 1."""
     found, start = [], 1
