@@ -4,14 +4,14 @@ import math
 import time
 from fractions import Fraction
 
+from benchmarks.error_bound import batches_of
 from benchmarks.paper.sets import SETS, as_stream, before, load
 from spep.mining import portions
 from spep.mining.frequent import Limits, all_frequent
 from spep.mining.patterns import PatternSet
 from spep.mining.published.spep import Spep
 from spep.mining.published.ss_be import BoundedError
-from spep.model.model import Model
-from spep.settings.model import ModelSettings
+from spep.mining.table import PatternTable
 
 WINDOW = 10
 LIMITS = Limits(patterns=1_000_000)
@@ -25,7 +25,8 @@ def table_5(folder, names, report):
         setup, events = SETS[name], load(folder, name)
         (stream, spellings), support = as_stream(events), Fraction(setup.support)
         methods = [Spep(size, LIMITS) for size in TABLE_SIZES] + [_ss_be(setup)]
-        models = [_default_table(size) for size in TABLE_SIZES]
+        tables = [PatternTable(WINDOW, size, WINDOW) for size in TABLE_SIZES]
+        clock = {"horizon": f"{WINDOW // 2}s", "tick": "1s"}
         rows, fed = [], 0
         for batch in portions.time_batches(stream, WINDOW, setup.batch, count_empty=True):
             for method in methods:
@@ -40,13 +41,17 @@ def table_5(folder, names, report):
                     row.append(_verdict(PatternSet.of(method, spellings).records(chosen), truth))
                 # The default table also counts the nine windows that reach past the last event.
                 truth = _exact(portions.of_windows(seen, WINDOW), min_count, spellings)
-                stop = before(events.times, ticks * 1000)
-                for model in models:
-                    model.observe(events.between(fed, stop), predictions=False)
-                    records = model.patterns().records()
+                *closed, filling = batches_of(events.between(0, before(events.times, ticks * 1000)), **clock)[
+                    0
+                ]
+                for table in tables:
+                    for each in closed[fed:]:
+                        table.learn(each)
+                    (whole := table.copy()).learn(filling)
+                    records = PatternSet.of(whole, spellings).records()
                     row.append(_verdict((r for r in records if r["count"] + r["error"] >= min_count), truth))
                 rows.append(row)
-                fed = stop
+                fed = len(closed)
             if ticks >= 100 * setup.batch:
                 break
         headings = ["Batches", "Baseline", *(f"SPEP, {size:,}" for size in TABLE_SIZES), "SS-BE"]
@@ -79,11 +84,6 @@ def runtimes(folder, names, report):
 
 def _ss_be(setup):
     return BoundedError(Fraction(setup.epsilon), Fraction(setup.epsilon), 1, ROOMY)
-
-
-def _default_table(size):
-    lengths = {"horizon": f"{WINDOW // 2}s", "tick": "1s", "max_length": WINDOW}
-    return Model(ModelSettings(**lengths, max_patterns=size, half_life="off", scorer="support"))
 
 
 def _exact(portion, min_count, spellings):

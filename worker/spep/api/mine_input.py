@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spep.errors import InputError
 from spep.formats.files import read_table
@@ -109,26 +110,31 @@ class MineInput:
         windows = self.settings.windows
         if windows and not windows.in_events:
             raise InputError(f"{name} holds sequences, which have no times. Try --window 10events.")
-        batches = _without_short_tail(first, chunks) if self._streams else [Sequences.joined(chain([first], chunks))]
+        batches = (
+            _without_short_tail(first, chunks)
+            if self._streams
+            else [Sequences.joined(chain([first], chunks))]
+        )
         for batch in batches:
             events = number_names(batch.names, self.numbers)[batch.events]
             if windows is None:
                 yield portions.of_sequences(events, batch.steps, batch.bounds)
             elif len(events):
                 keys = np.repeat(np.arange(batch.size, dtype=np.int32), np.diff(batch.bounds))
-                yield from self._of_windows(portions.end_to_end(Stream(batch.steps, keys, events), windows.length), windows)
+                yield from self._of_windows(
+                    portions.end_to_end(Stream(batch.steps, keys, events), windows.length), windows
+                )
 
     def _of_events(self, source: Source, reading: InputSettings) -> Iterator[Portion]:
         windows = self.settings.windows
         on_time_clock = windows is not None and not windows.in_events
         file = read_table(open_table(source, reading), source.name, reading, on_time_clock)
         self.warnings += file.warnings
-        keys: dict[bytes, int] = {}
-        columns = [
-            (part.times, number_names(part.keys.to_utf8(), keys), number_names(part.names.to_list(), self.numbers))
-            for part in file.chunks()
-        ]
-        stream = Stream(*map(np.concatenate, zip(*columns, strict=True)))
+        columns = file.numbered()
+        keys = _by_first_appearance(number_names(columns.key_texts, {})[columns.key_numbers])
+        stream = Stream(
+            columns.times, keys, number_names(columns.name_texts, self.numbers)[columns.name_numbers]
+        )
         by_row = stream._replace(ticks=np.arange(file.size))
         if windows and on_time_clock:
             stream = stream._replace(ticks=stream.ticks // windows.tick)
@@ -136,10 +142,10 @@ class MineInput:
         elif windows:
             stream = by_row.by_key()[0]._replace(ticks=by_row.ticks)
             yield from self._of_windows(portions.end_to_end(stream, windows.length), windows)
-        elif len(keys) == 1:
+        elif not keys.any():
             raise InputError(
-                f"{source.name} has only one key, so it would be a single sequence. Name the column that tells "
-                "sequences apart with --key, or count sliding windows with --window 10m or --window 10events."
+                f"{source.name} has only one key, so it would be a single sequence. Name the column that "
+                "tells sequences apart with --key, or count sliding windows: --window 10m, --window 10events."
             )
         else:
             yield from self._of_keys(portions.without_duplicates(stream) if file.has_times else by_row)
@@ -182,8 +188,15 @@ class MineInput:
             )
 
 
+def _by_first_appearance(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    """So that sequences come in order of time, whatever the order of the file's rows."""
+    firsts = np.full(numbers.max() + 1, len(numbers))
+    np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+    return np.argsort(np.argsort(firsts, kind="stable")).astype(np.int32)[numbers]
+
+
 def _without_short_tail(batch: Sequences, later: Iterator[Sequences]) -> Iterator[Sequences]:
-    """A last batch under half the size joins the one before: on its own, nearly anything would be frequent."""
+    """A last batch under half the size joins the one before: alone, it would make anything frequent."""
     for following in later:
         if 2 * following.size < batch.size:
             batch = Sequences.joined([batch, following])

@@ -20,7 +20,7 @@ _SAMPLE_LINES = 1_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SPMF_LINE = re.compile(r"(^|\s)-1\s+-2$|\s-1\s.*\s-1$|^\d.*\s-2$")
 _SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
-_SEQUENCE_FILE = re.compile(r"\.(txt|spmf|seq)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_SEQUENCE_FILE = re.compile(r"\.(txt|spmf|seq)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Line = tuple[Any, str]

@@ -40,7 +40,8 @@ class Batch(NamedTuple):
         runs = later.runs.copy()
         for place in ("start", "fresh", "stop"):
             runs[place] += len(self.events)
-        return Batch(*map(np.concatenate, zip(self, later._replace(runs=runs), strict=True)))
+        columns = zip(self, later._replace(runs=runs), strict=True)
+        return Batch._make(np.concatenate(pair) for pair in columns)
 
 
 NO_EVENTS = Batch(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, RUN))
