@@ -40,8 +40,12 @@ class Batch(NamedTuple):
         runs = later.runs.copy()
         for place in ("start", "fresh", "stop"):
             runs[place] += len(self.events)
-        columns = zip(self, later._replace(runs=runs), strict=True)
-        return Batch._make(np.concatenate(pair) for pair in columns)
+        return Batch(
+            np.append(self.ticks, later.ticks),
+            np.append(self.events, later.events),
+            np.append(self.born, later.born),
+            np.append(self.runs, runs),
+        )
 
 
 NO_EVENTS = Batch(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, RUN))
