@@ -84,7 +84,8 @@ def compare(title, jar, ours, theirs, numbers=None, **options):
     expected, their_seconds = by_spmf(jar, theirs, (found.min_count - 0.5) / found.windows)
     same = "yes" if counts == expected else "NO"
     print(
-        f"| {title} | {len(found):,} | {same} | {their_seconds:.2f} | {seconds:.2f} |", f"{their_seconds / seconds:.1f}x |",
+        f"| {title} | {len(found):,} | {same} | {their_seconds:.2f} | {seconds:.2f} |",
+        f"{their_seconds / seconds:.1f}x |",
         flush=True,
     )
     return counts == expected

@@ -19,7 +19,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the folder that holds NAME.csv.gz")
 parser.add_argument("--sets", nargs="+", choices=list(SETS), help="by default, all that the folder has")
 parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
-parser.add_argument("--out", type=Path, default=Path("build/paper"), help="where tables and figures go")
+parser.add_argument("--out", type=Path, default=Path("dist/paper"), help="where tables and figures go")
 arguments = parser.parse_args()
 
 names = arguments.sets or [name for name in SETS if datasets.path(arguments.data, name).exists()]

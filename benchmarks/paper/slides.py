@@ -18,7 +18,7 @@ from spep.mining.published.ss_mb import BoundedMemory
 
 SUPPORT, BATCH = Fraction("0.01"), 50_000
 LIMITS = Limits(patterns=20_000_000)
-NAIVE_BATCH, NAIVE_UP_TO = 1_000, 10
+NAIVE_BATCH, NAIVE_UP_TO = 1_000, 8
 
 
 def generated(count, mean_length):

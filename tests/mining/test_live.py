@@ -48,6 +48,14 @@ def test_counts_keep_the_guarantee_also_across_a_snapshot(options, max_patterns)
         assert {as_key(record["pattern"]): record["count"] for record in patterns.records()} == counts
 
 
+@pytest.mark.parametrize("options", [{"method": "spep", "batch": "300ms"}, {"event_sets": True}])
+def test_the_learned_scorer_works_on_either_table(options):
+    model = Model(ModelSettings(horizon="8ms", **options))
+    predictions, _ = feed(model, messy_stream(1, 4000))
+    assert {reason["event"] for prediction in predictions for reason in prediction["because"]} <= set("abcde")
+    assert model.tally().scores()["hits"] > 100
+
+
 def test_example_3():
     """After <f, a>, the rules a => b and a => c match."""
     settings = ModelSettings(

@@ -139,7 +139,7 @@ def test_a_storm_is_cut_short_and_keeps_the_guarantee():
     assert table.stormed
 
     def count(names):
-        """Every window holds the pattern, from its first occurrence's end until its last one's start leaves."""
+        """Every window holds it, from its first occurrence's end until its last one's start leaves."""
         first_end, last_start = -1, len(text)
         for early, late in zip(names, reversed(names), strict=True):
             first_end, last_start = text.index(early, first_end + 1), text.rindex(late, 0, last_start)

@@ -115,8 +115,9 @@ def _exact(given: MineInput, portions: Iterator[Portion]) -> Mined:
             nodes = all_frequent(portion, min_count, limits)
     except DoesNotFit as refusal:
         raise InputError(
-            f"More than {limits.patterns:,} patterns are that frequent. --min-support {_spelled(refusal.support)} "
-            f"would fit, giving {refusal.patterns:,}. Or use --top-k or --max-length, or raise --max-patterns."
+            f"More than {limits.patterns:,} patterns are that frequent. "
+            f"--min-support {_spelled(refusal.support)} would fit, giving {refusal.patterns:,}. "
+            "Or use --top-k or --max-length, or raise --max-patterns."
         ) from None
     table = PatternSet(nodes, list(given.numbers), portion.windows, min_count - 1)
     return _report(given, table, np.ones(len(nodes), np.bool_), min_count, {}, {})
@@ -148,9 +149,9 @@ def _streaming(given: MineInput, portions: Iterator[Portion]) -> Mined:
         except DoesNotFit as refusal:
             flag = "--alpha" if settings.method == "ss-be" else "--epsilon"
             raise InputError(
-                f"A batch of {portion.windows:,} has more than {settings.batch_patterns:,} patterns that reach "
-                f"{flag}. At {_spelled(refusal.support)} it would fit. Or use a longer --batch or a --max-length, "
-                "or raise --batch-patterns."
+                f"In a batch of {portion.windows:,}, more than {settings.batch_patterns:,} patterns reach "
+                f"{flag}. At {_spelled(refusal.support)} they would fit. "
+                "Or use a longer --batch or a --max-length, or raise --batch-patterns."
             ) from None
         method.nodes = given.forget_unused_names(method.nodes)
     if method is None:
@@ -191,7 +192,7 @@ def _report(
     if settings.windows is None:
         # A sequence is read only as far as its first occurrence.
         unknown = np.full(len(table.nodes), None)
-        columns = columns | {name: unknown for name in ("occurrences", *columns.keys() & {"mean_span"})}
+        columns = columns | dict.fromkeys(("occurrences", *(columns.keys() & {"mean_span"})), unknown)
     order = order[chosen[order]][: settings.top_k]
     return Mined(table.windows, min_count, table.error_bound, figures, given.warnings, table, order, columns)
 

@@ -24,7 +24,10 @@ def print_json(records: Records) -> None:
 
 def print_spmf(records: Records) -> None:
     for record in records:
-        steps = (" ".join(map(_word, step)) if isinstance(step, list) else _word(step) for step in record["pattern"])
+        steps = (
+            " ".join(map(_word, step)) if isinstance(step, list) else _word(step)
+            for step in record["pattern"]
+        )
         sys.stdout.write(f"{' -1 '.join(steps)} -1 #SUP: {record['count']}\n")
 
 
@@ -51,7 +54,9 @@ def print_table(records: Records) -> None:
 
 
 def _readable(pattern: list[Any]) -> str:
-    return plain(" -> ".join(f"{{{', '.join(step)}}}" if isinstance(step, list) else step for step in pattern))
+    return plain(
+        " -> ".join(f"{{{', '.join(step)}}}" if isinstance(step, list) else step for step in pattern)
+    )
 
 
 @lru_cache(maxsize=2**16)

@@ -8,7 +8,7 @@ from spep.mining.trie import ABSENT, ROOT, Nodes, find_child, levels
 
 
 def unabsorbed(nodes: Nodes, among: NDArray[np.bool_], *, same_count_only: bool) -> NDArray[np.bool_]:
-    """Those of `among` that lie within no longer one: the maximal patterns or, counts considered, the closed."""
+    """Those of `among` within no longer one: the maximal patterns or, counts considered, the closed."""
     keep = among.copy()
     _strike_parts(nodes, among, same_count_only, np.empty(len(levels(nodes)) + 1, np.int32), keep)
     return keep
@@ -16,7 +16,11 @@ def unabsorbed(nodes: Nodes, among: NDArray[np.bool_], *, same_count_only: bool)
 
 @kernel
 def _strike_parts(
-    nodes: Nodes, among: NDArray[np.bool_], same_count_only: bool, tail: NDArray[np.int32], keep: NDArray[np.bool_]
+    nodes: Nodes,
+    among: NDArray[np.bool_],
+    same_count_only: bool,
+    tail: NDArray[np.int32],
+    keep: NDArray[np.bool_],
 ) -> None:
     """Leave out each event of each pattern in turn. Shorter parts are struck by the patterns between."""
     for whole in range(1, len(nodes)):

@@ -42,7 +42,9 @@ def frequent(portion: Portion, min_count: int, limits: Limits, patience: float =
 
     After so much work as `patience`, it settles for any count at which they fit.
     """
-    search, min_count = _deep_enough(portion, min_count, limits._replace(patterns=limits.patterns + 1), patience)
+    search, min_count = _deep_enough(
+        portion, min_count, limits._replace(patterns=limits.patterns + 1), patience
+    )
     keep = search.best(search.upper, limits.patterns + 1, min_count - 1)
     if np.count_nonzero(keep[1:]) > limits.patterns:
         min_count = int(search.upper[keep].min()) + 1
@@ -65,7 +67,13 @@ def commonest(portion: Portion, min_count: int, limits: Limits) -> Nodes:
 def recount(nodes: Nodes, line: Timeline, limits: Limits) -> Nodes:
     """The same trie, with the counts of another timeline."""
     return Search(
-        blank(nodes), line, 0, capacity=len(nodes), max_length=limits.length, above=math.inf, event_sets=limits.event_sets
+        blank(nodes),
+        line,
+        0,
+        capacity=len(nodes),
+        max_length=limits.length,
+        above=math.inf,
+        event_sets=limits.event_sets,
     ).rows
 
 
@@ -92,7 +100,9 @@ def _deep_enough(portion: Portion, min_count: int, limits: Limits, patience: flo
     too_low = count = min_count
     too_high = int(portion.line.leave.max(initial=0)) + 1
     while True:
-        trial = search(count, 2 * limits.patterns, limits.patterns + 1 if count == min_count else 1.5 * limits.patterns)
+        trial = search(
+            count, 2 * limits.patterns, limits.patterns + 1 if count == min_count else 1.5 * limits.patterns
+        )
         if trial.is_whole and (count == min_count or len(trial.rows) > limits.patterns):
             return trial, count
         if trial.is_whole:

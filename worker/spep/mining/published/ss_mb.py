@@ -53,5 +53,7 @@ class BoundedMemory(Books):
 
     def reported(self, support: Fraction) -> NDArray[np.bool_]:
         # At epsilon 0 the slides' strict rule would lose a pattern that has exactly the support.
-        lowest = min(math.floor((support - self.epsilon) * self.windows) + 1, math.ceil(support * self.windows))
+        lowest = min(
+            math.floor((support - self.epsilon) * self.windows) + 1, math.ceil(support * self.windows)
+        )
         return np.asarray(self.nodes["count"] + self.notes >= lowest)
