@@ -119,7 +119,7 @@ def hand_over(brokers, fifa, options):
 def many_partitions(brokers, fifa, options):
     def peak(partitions, events):
         with new_trial(brokers, partitions) as trial:
-            worker, producer = start(trial), trial.new_producer()
+            worker, producer = start(trial), trial.new_producer(**{"linger.ms": 5_000})
             # The same events in step on every partition, so that all batches close together.
             for at, key, name in zip(
                 events.times.tolist(), events.keys.to_list(), events.names.to_list(), strict=True
@@ -127,7 +127,9 @@ def many_partitions(brokers, fifa, options):
                 value = json.dumps({"event": name})
                 for partition in range(partitions):
                     producer.produce(trial.topic, value, key, partition, timestamp=max(at, 1))
-                producer.flush()
+                if len(producer) > 25_000:
+                    producer.flush()
+            producer.flush()
             catch_up(trial)
             found = peak_mib(worker), upsets(worker)
             worker.stop()

@@ -1,4 +1,4 @@
-"""Commits partitions' outboxes, positions and offsets in one transaction."""
+"""Commits partitions' outboxes, positions and offsets together."""
 
 import logging
 import time
@@ -17,6 +17,9 @@ from spep.kafka.transactions import Aborted, InDoubt, Parcel, Transactor
 from spep.monitoring.catalog import Metric
 from spep.monitoring.metrics import Metrics
 
+MOST_PARTITIONS = 32
+"""In one transaction. Each costs requests of its own, and a slow broker must answer all before the timeout."""
+
 log = logging.getLogger(__name__)
 
 
@@ -31,8 +34,10 @@ class Committer:
     def commit(self, partitions: Iterable[Partition], credentials: bytes) -> bool:
         """After an abort the outboxes stay, to be sent again if their partitions are still owned."""
         sending = [partition for partition in partitions if partition.has_news]
-        if not sending:
-            return True
+        starts = range(0, len(sending), MOST_PARTITIONS)
+        return all(self._commit(sending[start : start + MOST_PARTITIONS], credentials) for start in starts)
+
+    def _commit(self, sending: list[Partition], credentials: bytes) -> bool:
         parcels = [parcel for partition in sending for parcel in partition.outbox.parcels]
         parcels += map(self._position, sending)
         try:

@@ -7,13 +7,14 @@ any moment, and a rebalance never arrives in the middle of a batch.
 import logging
 from collections.abc import Callable
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from spep.errors import SpepError
 from spep.kafka.clients import Clients
 from spep.kafka.patience import refuse_if_hopeless
 
 Listener = Callable[[list[int]], None]
+Callback = Callable[[Consumer, list[TopicPartition]], None]
 
 _MEMBER = {"topic.metadata.refresh.interval.ms": 10_000, "reconnect.backoff.max.ms": 1_000}
 
@@ -40,7 +41,7 @@ class Membership:
         self._consumer = clients.group_consumer(group, _MEMBER)
         self._consumer.subscribe(
             [topic],
-            on_assign=self._relay(assigned),
+            on_assign=self._accept(self._relay(assigned)),
             on_revoke=self._relay(revoked),
             on_lost=self._relay(lost),
         )
@@ -54,7 +55,6 @@ class Membership:
             message = self._consumer.poll(0)
             if self._changed:
                 self.has_joined = True
-                self._consumer.pause(self._consumer.assignment())
             elif message is None:
                 self.credentials = credentials
                 return
@@ -74,7 +74,21 @@ class Membership:
         self._closed = True
         self._consumer.close()
 
-    def _relay(self, listener: Listener) -> Callable[[Consumer, list[TopicPartition]], None]:
+    def _accept(self, relay: Callback) -> Callback:
+        def accept(consumer: Consumer, partitions: list[TopicPartition]) -> None:
+            # With no offsets given, librdkafka asks for the group's, which open transactions can put off
+            # for ever. Under KIP-848 it takes no further partitions meanwhile.
+            at_end = [TopicPartition(entry.topic, entry.partition, OFFSET_END) for entry in partitions]
+            try:
+                consumer.incremental_assign(at_end)
+            except KafkaException:
+                consumer.assign(at_end)  # An eager protocol takes whole assignments only.
+            consumer.pause(at_end)
+            relay(consumer, partitions)
+
+        return accept
+
+    def _relay(self, listener: Listener) -> Callback:
         def relay(_: Consumer, partitions: list[TopicPartition]) -> None:
             self._changed = True
             if not self._closed:
@@ -86,6 +100,5 @@ class Membership:
         refuse_if_hopeless(error, "this worker a place in its group")
         if error.fatal() or error.code() == KafkaError._FATAL:
             raise SpepError(f"This worker cannot stay in its group: {error.str()}")
-        # Paused partitions have no use for the group's offsets, so it does not matter that there are none.
-        if error.code() != KafkaError._AUTO_OFFSET_RESET:
+        if error.code() != KafkaError._AUTO_OFFSET_RESET:  # The fetcher deals with that.
             log.warning("The group reports: %s", error.str())
