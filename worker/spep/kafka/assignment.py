@@ -1,5 +1,6 @@
 """The partitions that a worker owns, on their way from assigned through restoring to working."""
 
+import logging
 import time
 from collections.abc import Iterable
 
@@ -13,6 +14,9 @@ from spep.monitoring.catalog import Metric
 from spep.monitoring.metrics import Metrics
 
 KEEP_REVOKED_SECONDS = 30
+STALL_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 class Assignment:
@@ -28,6 +32,7 @@ class Assignment:
         # The classic protocol revokes every partition in a rebalance, and gives most of them back.
         self._revoked: dict[str, Model] = {}
         self._revoked_until = 0.0
+        self._stall_seconds = STALL_SECONDS
 
     def restore(self, numbers: list[int]) -> None:
         """Restore these, from Kafka's record alone: whatever is in memory for them is forgotten."""
@@ -60,6 +65,7 @@ class Assignment:
         now = time.monotonic()
         for restore in self._restores:
             self._loaded.update(restore.take())
+        self._restart_stalled(now)
         self._restores = [
             restore for restore in self._restores if restore.wanted or restore.thread.is_alive()
         ]
@@ -80,6 +86,21 @@ class Assignment:
             restore.wanted.clear()
         for restore in self._restores:
             restore.thread.join()
+
+    def _restart_stalled(self, now: float) -> None:
+        """A client that was made while the broker was away may never recover."""
+        stalled = [
+            each for each in self._restores if each.wanted and now > each.heard_at + self._stall_seconds
+        ]
+        for restore in stalled:
+            numbers = sorted(restore.wanted)
+            log.warning("The restore of %d partitions has stalled, and starts again.", len(numbers))
+            restore.wanted.clear()
+            self._restores.append(Restore(self._deployment, numbers, {}))
+        if stalled:
+            self._stall_seconds *= 2  # It may only have been slow.
+        elif not self.restoring:
+            self._stall_seconds = STALL_SECONDS
 
     def _open(self, number: int, loaded: Loaded) -> Partition | None:
         deployment = self._deployment

@@ -65,6 +65,11 @@ class Clients:
         self._properties = client_properties(settings)
         self.brokers: str = self._properties["bootstrap.servers"]
 
+    @property
+    def rebalances_incrementally(self) -> bool:
+        is_classic = self._properties.get("group.protocol", "classic") == "classic"
+        return not is_classic or "cooperative" in self._properties.get("partition.assignment.strategy", "")
+
     def group_consumer(self, group: str, defaults: Properties = _NONE) -> Consumer:
         """A consumer that subscribes. Its group rebalances by the classic protocol unless told otherwise."""
         classic = {**defaults, **self._properties}.get("group.protocol", "classic") == "classic"

@@ -18,7 +18,7 @@ from spep.monitoring.catalog import Metric
 from spep.monitoring.metrics import Metrics
 
 MOST_PARTITIONS = 32
-"""In one transaction. Each costs requests of its own, and a slow broker must answer all before the timeout."""
+"""In one transaction. Each costs its own requests, and a slow broker must answer all in time."""
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,7 @@ class Committer:
             log.warning("A transaction failed, so every partition is restored from Kafka. %s", error)
             self._metrics.add(Metric.PRODUCER_RESTARTS)
             self._assignment.restore(sorted(self._assignment.owned))
+            self.transactor.start()  # Ends the old transaction, which the restore must wait for.
             return False
         if read_at := [each.outbox.read_at for each in sending if each.outbox.read_at]:
             self._metrics.observe(Metric.LATENCY, time.monotonic() - min(read_at))

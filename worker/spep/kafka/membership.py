@@ -38,6 +38,7 @@ class Membership:
         self._topic = topic
         self._changed = False
         self._closed = False
+        self._is_incremental = clients.rebalances_incrementally
         self._consumer = clients.group_consumer(group, _MEMBER)
         self._consumer.subscribe(
             [topic],
@@ -79,10 +80,7 @@ class Membership:
             # With no offsets given, librdkafka asks for the group's, which open transactions can put off
             # for ever. Under KIP-848 it takes no further partitions meanwhile.
             at_end = [TopicPartition(entry.topic, entry.partition, OFFSET_END) for entry in partitions]
-            try:
-                consumer.incremental_assign(at_end)
-            except KafkaException:
-                consumer.assign(at_end)  # An eager protocol takes whole assignments only.
+            (consumer.incremental_assign if self._is_incremental else consumer.assign)(at_end)
             consumer.pause(at_end)
             relay(consumer, partitions)
 

@@ -35,6 +35,7 @@ class Restore:
     def __init__(self, deployment: Deployment, partitions: list[int], unchanged: Mapping[str, Model]) -> None:
         self.wanted = set(partitions)
         """Remove a partition to give it up. The thread ends when there are none."""
+        self.heard_at = time.monotonic()
         self._clients, self._admin, self._deployment = deployment.clients, deployment.admin, deployment
         self._results: SimpleQueue[tuple[int, Loaded] | Exception] = SimpleQueue()
         self._patience = Patience(self._give_up_if_unwanted)
@@ -46,7 +47,7 @@ class Restore:
     def take(self) -> Iterator[tuple[int, Loaded]]:
         """The partitions that are ready. Raises what the thread raised."""
         while self.wanted and not self._results.empty():
-            result = self._results.get()
+            result, self.heard_at = self._results.get(), time.monotonic()
             if isinstance(result, Exception):
                 raise result
             if result[0] in self.wanted:
