@@ -1,0 +1,55 @@
+"""What a worker needs besides CPU: its peak memory, and the size of a snapshot. Linux only."""
+
+import re
+import socket
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import datasets
+from benchmarks.kafka import rig
+
+SNAPSHOT_SECONDS = 5
+MIB = 1 << 20
+
+
+def scrape(port, name):
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
+        families = text_string_to_metric_families(response.read().decode())
+    return [sample.value for family in families for sample in family.samples if sample.name == name]
+
+
+def measure(kafka, source):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["--publish-history", f"--metrics-port={port}", f"--snapshot-interval={SNAPSHOT_SECONDS}s"]
+    with kafka.running_worker(source.topic, source.horizon, *flags) as worker:
+        while worker.is_running() and sum(scrape(port, "spep_records_total")) < source.events:
+            time.sleep(0.5)
+        time.sleep(SNAPSHOT_SECONDS + 2)
+        peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[1])
+        return peak_kib * 1024, max(scrape(port, "spep_snapshot_bytes"))
+
+
+def main():
+    parser = rig.parser(__doc__, sets=["microwave", "fifa"], events=500_000)
+    parser.add_argument("--partitions", type=int, default=5)
+    options = parser.parse_args()
+    many = f"{options.partitions} partitions"
+    print(f"| Set | Memory, 1 partition | Memory, {many} | Each further partition | Largest snapshot |")
+    print("|---|--:|--:|--:|--:|")
+    with rig.open_rig(options.brokers) as kafka:
+        for name in options.sets:
+            events, horizon = rig.load(options.data, name, options.events), datasets.HORIZONS[name]
+            (one, snapshot), (several, other_snapshot) = (
+                measure(kafka, kafka.fill(events, horizon, count)) for count in (1, options.partitions)
+            )
+            memory = (one, several, (several - one) / (options.partitions - 1))
+            sizes = (f"{size / MIB:,.0f} MiB" for size in memory)
+            rig.print_row(name, *sizes, f"{max(snapshot, other_snapshot) / MIB:.1f} MiB")
+
+
+if __name__ == "__main__":
+    main()
