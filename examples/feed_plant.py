@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
-from spep.kafka.plant import Feeder
+from spep.kafka.plant import Feeder, alarms
 from spep.kafka.topics import TopicSpec
 from spep.settings.connection import ConnectionSettings
 from spep.settings.lengths import HOUR, SECOND
@@ -29,7 +29,7 @@ def main() -> None:
     admin.ensure([TopicSpec(args.topic, partitions=4)])
 
     now = int(time.time() * SECOND)
-    feeder = Feeder(producer, args.topic, now - history, minute=SECOND, seed=now)
+    feeder = Feeder(producer, args.topic, alarms(now - history, minute=SECOND, seed=now))
     feeder.send_until(now)
     with suppress(KeyboardInterrupt):
         while not args.history_only:

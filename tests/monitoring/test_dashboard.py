@@ -13,7 +13,7 @@ import yaml
 
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
-from spep.kafka.plant import Feeder
+from spep.kafka.plant import Feeder, alarms
 from spep.kafka.sample import read_spans, topic_spans
 from spep.kafka.topics import TopicSpec
 from spep.settings.connection import ConnectionSettings
@@ -37,7 +37,7 @@ class Site:
         self._brokers, self._stack, self._time = brokers, stack, 1_767_225_600_000
         self._clients = Clients(ConnectionSettings(brokers=brokers))
         ClusterAdmin(self._clients).ensure([TopicSpec(topic, PARTITIONS)])
-        self._feeder = Feeder(self._clients.producer(), topic, self._time)
+        self._feeder = Feeder(self._clients.producer(), topic, alarms(self._time))
         self._prometheus = f"127.0.0.1:{free_port()}"
         self._start_prometheus(folder)
 

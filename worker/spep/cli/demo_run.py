@@ -11,7 +11,7 @@ from spep.cli.live import show
 from spep.kafka.deployment import prepare
 from spep.kafka.embedded import EmbeddedCluster
 from spep.kafka.follow import Follower
-from spep.kafka.plant import Feeder
+from spep.kafka.plant import Feeder, alarms
 from spep.kafka.source import TopicSource
 from spep.kafka.topics import Topics
 from spep.kafka.worker import Worker
@@ -24,7 +24,7 @@ from spep.settings.model import ModelSettings
 from spep.settings.worker import WorkerSettings
 
 TOPIC = "plant"
-HISTORY_DAYS = 14
+HISTORY_DAYS = 7
 HEAD_START_MINUTES = 20
 """Sent at once, so that the first screen is not empty."""
 
@@ -38,7 +38,9 @@ def run_demo(seconds: float) -> None:
         compile_kernels()
     cluster, now = EmbeddedCluster(), int(time.time() * SECOND)
     cluster.create(TOPIC)
-    feeder = Feeder(cluster.clients.producer(), TOPIC, now - HISTORY_DAYS * DAY)
+    feeder = Feeder(
+        cluster.clients.producer(), TOPIC, alarms(now - HISTORY_DAYS * DAY, machines_of_a_kind=28)
+    )
     history = feeder.send_until(now)
 
     screen = Screen(Board(), "demo · a generated plant, a minute every second · horizon 10 min")

@@ -10,7 +10,6 @@ from confluent_kafka import Producer
 
 from spep.settings.lengths import MINUTE
 
-MACHINES_OF_A_KIND = 12
 MINUTES_BETWEEN_FAULTS = 130
 MINUTES_BETWEEN_NOISE = 400
 GOES_ON = (0.8, 0.92, 0.95, 0.95)
@@ -48,12 +47,12 @@ class Alarm(NamedTuple):
     event: str
 
 
-def alarms(start: int, minute: int = MINUTE, seed: int = 0) -> Iterator[Alarm]:
+def alarms(start: int, minute: int = MINUTE, seed: int = 0, machines_of_a_kind: int = 12) -> Iterator[Alarm]:
     """An endless stream in time order from `start`, in which a plant minute lasts `minute` milliseconds."""
     chance = random.Random(seed)
     sources = []
     for kind, cascades in CASCADES.items():
-        for number in range(1, MACHINES_OF_A_KIND + 1):
+        for number in range(1, machines_of_a_kind + 1):
             for source in (_faults(cascades, chance), _noise(chance)):
                 sources.append(_of_machine(f"{kind}-{number}", source, start, minute))
     return heapq.merge(*sources)
@@ -62,11 +61,8 @@ def alarms(start: int, minute: int = MINUTE, seed: int = 0) -> Iterator[Alarm]:
 class Feeder:
     """Sends the plant's alarms to a topic: the machine is the key, and the payload names the event."""
 
-    def __init__(
-        self, producer: Producer, topic: str, start: int, minute: int = MINUTE, seed: int = 0
-    ) -> None:
-        self._producer, self._topic = producer, topic
-        self._alarms = alarms(start, minute, seed)
+    def __init__(self, producer: Producer, topic: str, stream: Iterator[Alarm]) -> None:
+        self._producer, self._topic, self._alarms = producer, topic, stream
         self._next = next(self._alarms)
 
     def send_until(self, time: int) -> int:
