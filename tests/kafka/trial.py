@@ -210,8 +210,11 @@ class Trial:
         return worker
 
     def ends(self, topic=None):
-        partitions = range(self.admin.require(topic).partitions if topic else self.partitions)
-        found = offsets_at(self._observer, topic or self.topic, partitions, LATEST, _patience())
+        topic = topic or self.topic
+        # This also tells the observer of partitions that were added.
+        described = _patience().call("a look-up", partial(self._observer.list_topics, topic))
+        partitions = range(len(described.topics[topic].partitions) or self.partitions)
+        found = offsets_at(self._observer, topic, partitions, LATEST, _patience())
         return [found[partition] for partition in partitions]
 
     def committed(self):
