@@ -41,7 +41,7 @@ def test_independent_events_are_published_at_their_base_rate():
     base_rates = {name: 1 - (1 - w / sum(weights)) ** 3 for name, w in zip(names, weights, strict=True)}
     excess = [p["probability"] - base_rates[p["event"]] for p in predictions]
     assert abs(fmean(excess)) < 0.03
-    assert max(excess) < 0.3
+    assert max(excess) < 0.2
 
 
 def test_one_example_gives_no_certainty():

@@ -7,7 +7,7 @@ from spep.prediction.baselines import predict_naively
 from spep.prediction.history import append, drop_oldest, history_of, last_tick_of
 from spep.prediction.keys import note_arrival, remove_key
 from spep.prediction.layout import NEVER, NONE, Record, Table
-from spep.prediction.learned.lessons import lesson_is_ready, teach
+from spep.prediction.learned.lessons import lesson_is_ready, reopen_lessons, teach
 from spep.prediction.learned.patience import note_gap
 from spep.prediction.learned.scorer import assess, propose_learned
 from spep.prediction.ledger import (
@@ -99,8 +99,11 @@ def take_event(
     history = history_of(state.histories, key)
     predict_naively(state.ledger, key, history, state.names, state.schedule[0].commonest, options)
     if options.scorer == LEARNED:
+        reopen_lessons(key, history, options)
         if lesson_is_ready(key, history, options):
             learn_from(state, space, key, False)
+        if len(state.nodes) == 1:  # no table yet, so no reasons to give
+            return
         assess(state.scorer, space.desk, state.names, history, len(history) - 1, 0, key.arrived, options)
         count = propose_learned(
             state.scorer, space.desk, state.nodes, state.names, history, options, space.proposals

@@ -51,7 +51,7 @@ def propose_by_paper(
 ) -> int:
     """Fill `proposals` with the best `top_k` events, and return how many there are."""
     first = _mask_lookback(history, options.lookback, matcher)
-    fired = _fire_rules(nodes, names, history, options, matcher)
+    fired = _fire_rules(nodes, names, history, first, options, matcher)
     count = 0
     for i in range(fired):
         event = matcher.events[i].fired
@@ -100,18 +100,33 @@ def _last_before(ticks: int, bit: int) -> int:
 
 
 @step
-def _fire_rules(nodes: Nodes, names: Table, history: Table, options: Record, matcher: Matcher) -> int:
+def _single_at(names: Table, history: Table, place: int, matcher: Matcher) -> int:
+    """The root has too many children to try, so its frame goes through the lookback, once for each name."""
+    event = history[place].event
+    last = _last_before(matcher.events[event].ticks, 1 << MAX_TICKS)
+    is_last = history[matcher.last_place[last % _BIT_SLOTS]].tick == history[place].tick
+    return int(names[event].node) if is_last else ROOT
+
+
+@step
+def _fire_rules(
+    nodes: Nodes, names: Table, history: Table, first: int, options: Record, matcher: Matcher
+) -> int:
     """Walk every prefix in the lookback, keeping the best rule for each event. Return their number."""
     events, frames = matcher.events, matcher.frames
     fired = depth = 0
-    frames[0].node, frames[0].child = ROOT, nodes[ROOT]["first_child"]
+    frames[0].node, frames[0].child = ROOT, first
     while depth >= 0:
         frame = frames[depth]
         prefix, child = nodes[frame.node], frame.child
-        if child == prefix["first_child"] + prefix["children"]:
+        if child == (prefix["first_child"] + prefix["children"] if depth else len(history)):
             depth -= 1
             continue
         frame.child += 1
+        if not depth:
+            child = _single_at(names, history, child, matcher)
+            if child == ROOT:
+                continue
         event = nodes[child]["event"]
         if event >= 0:
             ticks, before = events[event].ticks, depth

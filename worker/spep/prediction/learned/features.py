@@ -36,7 +36,7 @@ PROFILE_ROWS = 7
 
 WHOLE_INPUTS = 5
 SCALED_INPUTS = KINDS + 1
-_REMEMBERED_INPUTS = 12
+_REMEMBERED_INPUTS = 20
 _CONTEXT_INPUTS = 11 + _REMEMBERED_INPUTS
 
 CONTEXT = record(
@@ -126,5 +126,5 @@ def describe_candidate(
             log_bucket(in_lookback + 1, 1), 7
         )
     for kind in range(KINDS):
-        candidate.scales[kind] = np.sqrt(clue.strengths[kind])
+        candidate.scales[kind] = np.sqrt(np.float32(3) * clue.strengths[kind])
     candidate.scales[KINDS] = np.sqrt(np.sqrt(name.rate))

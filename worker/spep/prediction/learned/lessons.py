@@ -9,6 +9,7 @@ import numpy as np
 from spep.jit import kernel, step
 from spep.prediction.history import last_tick_of
 from spep.prediction.layout import NEVER, NONE, Record, Table
+from spep.prediction.learned.calibration import calibrate
 from spep.prediction.learned.lanes import Lanes, spread, store
 from spep.prediction.learned.network import (
     chance_of,
@@ -17,16 +18,17 @@ from spep.prediction.learned.network import (
     fit_context,
     fit_delay,
     hidden_layer,
+    profile_rate,
     sum_context,
     urgency_of,
 )
 from spep.prediction.learned.scorer import assess
 from spep.prediction.learned.state import LESSON, WARM_UP, Desk, Scorer, shadow_of
-from spep.prediction.learned.thresholds import calibrate, count_event, level_of, shadow_predict
+from spep.prediction.learned.thresholds import count_event, level_of, shadow_predict
 from spep.prediction.names import TARGET
 from spep.prediction.scales import log_bucket
 
-_SCHOOLING = 50_000
+_SCHOOLING = 60_000
 """Every lesson is taken until the scorer has met this many events and as many hits. Then ever fewer are."""
 _LEAST_SHARE = 0.06
 _PLAIN_MISS = 0.1
@@ -41,6 +43,14 @@ def _has_closed(history: Table, place: int, options: Record) -> bool:
 @step
 def lesson_is_ready(key: Record, history: Table, options: Record) -> bool:
     return key.taught + LESSON <= len(history) and _has_closed(history, key.taught + LESSON - 1, options)
+
+
+@step
+def reopen_lessons(key: Record, history: Table, options: Record) -> None:
+    """A key that was taken for ended has gone on, so its last events are taught again, with the truth."""
+    if key.taught == len(history) - 1:
+        while key.taught and history[len(history) - 1].tick - history[key.taught - 1].tick <= options.horizon:
+            key.taught -= 1
 
 
 @kernel
@@ -134,7 +144,7 @@ def _keep_shadows(
             until = min(candidate.hit_place, expiry) if hit else expiry
             shadow, level = shadow_of(scorer, candidate.profile, options), level_of(candidate.merit)
             if shadow_predict(shadow, desk.busy, known.shadow, level, at - first, until - first, hit):
-                calibrate(scorer.calibration, candidate.chance, hit)
+                calibrate(scorer.calibration[0], names[candidate.event], candidate.chance, hit)
         name = names[history[at].event]
         if at >= first and name.role == TARGET and _is_scored(history, at, options):
             count_event(shadow_of(scorer, name.profile, options), options.min_precision)
@@ -145,6 +155,7 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
     if not context.candidates:
         return
     network, progress = scorer.network, scorer.progress[0]
+    rate = profile_rate(progress.hits)
     summed, gradient = sum_context(network.weights, context), spread(0.0)
     for i in range(context.first_candidate, context.first_candidate + context.candidates):
         candidate = desk.candidates[i]
@@ -156,8 +167,8 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
             urgency_error = (
                 _fit_timing(scorer, hidden, candidate, history, context.place, options) if hit else 0.0
             )
-            gradient = gradient + fit_candidate(network, hidden, candidate, error, urgency_error)
-    fit_context(network, context, gradient)
+            gradient = gradient + fit_candidate(network, hidden, candidate, error, urgency_error, rate)
+    fit_context(network, context, gradient, rate)
 
 
 @step

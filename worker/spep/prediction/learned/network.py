@@ -29,7 +29,6 @@ from spep.prediction.scales import power_of_two, sigmoid
 
 # Rows that every example moves learn slowest: a burst of like examples would drag all predictions along.
 _BUCKET_RATE = 0.3
-_PROFILE_RATE = 0.2
 _HEAD_RATE = 0.1
 _SCALED_RATE = 0.07
 _DELAY_RATE = 1.0
@@ -105,6 +104,12 @@ def delay_of(weights: Table, hidden: Lanes, usual_log_delay: float) -> float:
 
 
 @step
+def profile_rate(hits: int) -> float:
+    """The rows of single names are many: with few examples they would learn them by heart."""
+    return 0.1 + 0.4 * min(hits / 200_000, 1.0)
+
+
+@step
 def _descend(network: Network, row: int, gradient: Lanes, squared: float, rate: float) -> None:
     energy = min(network.energy[np.uint32(row)] + np.float32(squared), np.float32(_MOST_ENERGY))
     network.energy[np.uint32(row)] = energy
@@ -124,7 +129,7 @@ def _fit_head(network: Network, hidden: Lanes, error: float, shared_row: int, ow
 
 @step
 def fit_candidate(
-    network: Network, hidden: Lanes, candidate: Record, error: float, urgency_error: float
+    network: Network, hidden: Lanes, candidate: Record, error: float, urgency_error: float, own_rate: float
 ) -> Lanes:
     """Learn from one candidate, and return the gradient that its context has yet to follow."""
     gradient = _fit_head(network, hidden, error, CHANCE_ROW, profile_row(candidate.profile, FOR_CHANCE))
@@ -134,7 +139,7 @@ def fit_candidate(
     gradient = gated(gradient, hidden)
     squared = total(gradient * gradient)
     for i in range(WHOLE_INPUTS):
-        _descend(network, candidate.rows[i], gradient, squared, _BUCKET_RATE if i else _PROFILE_RATE)
+        _descend(network, candidate.rows[i], gradient, squared, _BUCKET_RATE if i else own_rate)
     for i in range(SCALED_INPUTS):
         scale = candidate.scales[i]
         _descend(network, SCALED_ROW + i, gradient, squared * scale * scale, _SCALED_RATE * scale)
@@ -149,9 +154,9 @@ def fit_delay(network: Network, hidden: Lanes, too_late: bool) -> None:
 
 
 @step
-def fit_context(network: Network, context: Record, gradient: Lanes) -> None:
+def fit_context(network: Network, context: Record, gradient: Lanes, own_rate: float) -> None:
     squared = total(gradient * gradient)
     for i in range(context.inputs):
         row, scale = context.rows[i], context.scales[i]
-        rate = _PROFILE_RATE if row >= SHARED_ROWS else _BUCKET_RATE
+        rate = own_rate if row >= SHARED_ROWS else _BUCKET_RATE
         _descend(network, row, gradient, squared * scale * scale, rate * scale)

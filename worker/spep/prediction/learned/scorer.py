@@ -5,6 +5,7 @@ import numpy as np
 from spep.jit import kernel, step
 from spep.mining.trie import ABSENT, Nodes, find_child
 from spep.prediction.layout import NONE, Record, Table
+from spep.prediction.learned.calibration import calibrated
 from spep.prediction.learned.evidence import (
     STANDING_CANDIDATES,
     as_strongest,
@@ -18,7 +19,7 @@ from spep.prediction.learned.features import describe_candidate, describe_contex
 from spep.prediction.learned.lanes import load, store
 from spep.prediction.learned.network import chance_of, delay_of, hidden_layer, sum_context, urgency_of
 from spep.prediction.learned.state import MAX_CANDIDATES, Desk, Scorer, shadow_of
-from spep.prediction.learned.thresholds import LEVELS, calibrated, level_of
+from spep.prediction.learned.thresholds import LEVELS, level_of
 from spep.prediction.ledger import MAX_PROPOSALS, PUBLISHED, rank_proposal
 from spep.prediction.names import TARGET
 from spep.prediction.scales import count_bits, lowest_bit
@@ -45,7 +46,7 @@ def assess(
 ) -> None:
     """Fill a context with scored candidates for after `history[at]`, less those blocked at `arrived`."""
     survey, clues, context = desk.evidence.survey[0], desk.evidence.clues, desk.contexts[slot]
-    threshold = 0.0 if options.has_targets else (min(scorer.shadows[0].chosen, LEVELS // 2) / LEVELS) ** 2
+    threshold = _threshold_as_strength(scorer, options)
     survey_history(survey, clues, history, at, options.lookback)
     match_rules(survey, clues, scorer.index, history, at, _FAINTEST * threshold)
     standing = scorer.progress[0].standing
@@ -75,6 +76,15 @@ def assess(
 
 
 @step
+def _threshold_as_strength(scorer: Scorer, options: Record) -> float:
+    """Even a sure rule lacks the windows that end too early, most of all with a short lookback."""
+    if options.has_targets:
+        return 0.0
+    coverage = min(2 * options.lookback / options.window, 1.0) * (1 - 1 / options.window)
+    return float(coverage * (min(scorer.shadows[0].chosen, LEVELS // 2) / LEVELS) ** 2)
+
+
+@step
 def _shortlist(
     candidates: Table, survey: Record, clues: Table, names: Table, arrived: int, least: float, options: Record
 ) -> int:
@@ -100,7 +110,7 @@ def propose_learned(
         candidate = desk.candidates[i]
         if level_of(candidate.merit) < shadow_of(scorer, candidate.profile, options).chosen:
             continue
-        probability = calibrated(scorer.calibration, candidate.chance)
+        probability = calibrated(scorer.calibration[0], names[candidate.event], candidate.chance)
         if probability < options.min_probability:
             continue
         proposal = proposals[rank_proposal(proposals, count, MAX_PROPOSALS, probability, candidate.event)]

@@ -6,13 +6,14 @@ import numpy as np
 
 from spep.jit import step
 from spep.prediction.layout import NONE, Record, Table, one, record
+from spep.prediction.learned.calibration import CALIBRATION
 from spep.prediction.learned.evidence import STANDING_CANDIDATES, Evidence, new_evidence
 from spep.prediction.learned.features import CANDIDATE, CONTEXT
 from spep.prediction.learned.lanes import new_rows
 from spep.prediction.learned.network import Network, new_network
 from spep.prediction.learned.patience import PATIENCE
 from spep.prediction.learned.rules import Rules
-from spep.prediction.learned.thresholds import CALIBRATION, LEVELS, SHADOW, threshold_at
+from spep.prediction.learned.thresholds import LEVELS, SHADOW, threshold_at
 from spep.prediction.ledger import MAX_PROPOSALS
 
 LESSON = 32
@@ -54,7 +55,7 @@ class Desk(NamedTuple):
 
 
 def new_scorer(index: Rules) -> Scorer:
-    shadows, calibration = one(SHADOW, chosen=LEVELS), np.zeros(LEVELS, CALIBRATION)
+    shadows, calibration = one(SHADOW, chosen=LEVELS), one(CALIBRATION)
     return Scorer(one(_PROGRESS, standing=NONE), one(PATIENCE), new_network(), shadows, calibration, index)
 
 

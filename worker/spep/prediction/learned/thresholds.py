@@ -18,18 +18,12 @@ SHADOW = record(
 )
 _HITS, _PREDICTIONS = range(2)
 
-CALIBRATION = record(published="f8", surplus="f8")
-"""By level: predictions, and how many more hits they had than their chances added up to."""
-
 # Events between two choices of level, at first and at most, and how many choices a count lasts for.
 _FIRST_REVIEW, _LATEST_REVIEW, _LONGEST_MEMORY = 8, 256, 100.0
 
 _USUAL_SHARE_OF_F1 = 0.35
 """Where the best threshold tends to lie. In theory it is half of F1, if nothing could wait."""
 _TOLL, _TOLL_OF_NOISE = 0.002, 0.1
-
-_CALIBRATION_PRIOR = 30.0
-_CALIBRATION_KEPT = 0.998
 
 _LEVEL_NUMBERS = np.arange(LEVELS, dtype=np.float32).reshape(1, LEVELS)
 
@@ -102,16 +96,3 @@ def _choose_level(shadow: Record, min_precision: float) -> None:
     for kind in (_HITS, _PREDICTIONS):
         faded = load(shadow.counts, kind) * spread(kept)
         store(shadow.counts, kind, gated(faded, faded - spread(1e-6)))
-
-
-@step
-def calibrated(calibration: Table, chance: float) -> float:
-    row = calibration[level_of(chance)]
-    return float(min(max(chance + row.surplus / (row.published + _CALIBRATION_PRIOR), 0.001), 0.999))
-
-
-@step
-def calibrate(calibration: Table, chance: float, hit: bool) -> None:
-    row = calibration[level_of(chance)]
-    row.published = row.published * _CALIBRATION_KEPT + 1.0
-    row.surplus = row.surplus * _CALIBRATION_KEPT + (hit - chance)
