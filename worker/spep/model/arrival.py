@@ -10,6 +10,7 @@ from spep.prediction.layout import NEVER, NONE, Record, Table
 from spep.prediction.learned.lessons import lesson_is_ready, reopen_lessons, teach
 from spep.prediction.learned.patience import note_gap
 from spep.prediction.learned.scorer import assess, propose_learned
+from spep.prediction.learned.state import LESSON
 from spep.prediction.ledger import (
     HIT,
     MAX_OPEN,
@@ -100,7 +101,7 @@ def take_event(
     predict_naively(state.ledger, key, history, state.names, state.schedule[0].commonest, options)
     if options.scorer == LEARNED:
         reopen_lessons(key, history, options)
-        if lesson_is_ready(key, history, options):
+        if lesson_is_ready(key, history, LESSON, options):
             learn_from(state, space, key, False)
         if len(state.nodes) == 1:  # no table yet, so no reasons to give
             return

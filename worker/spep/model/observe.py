@@ -8,9 +8,10 @@ from spep.model.arrival import close_key, goes_back_in_time, learn_from, take_ev
 from spep.model.batches import batch_is_due
 from spep.model.render import FLUSH_BYTES
 from spep.model.state import State, Workspace, has_room
-from spep.prediction.history import has_room_for_entry
+from spep.prediction.history import has_room_for_entry, history_of
 from spep.prediction.keys import key_to_close, open_key
 from spep.prediction.layout import NONE, Table
+from spep.prediction.learned.lessons import lesson_is_ready
 from spep.prediction.learned.patience import seems_ended
 from spep.prediction.lexicon import add_word, hash_of, look_up
 from spep.prediction.names import TARGET, UNDECIDED
@@ -19,6 +20,8 @@ DONE, NEEDS_ROOM, PAGE_FULL, BATCH_DUE, NEW_NAME = range(5)
 
 AT_END = 4
 """A flag of `mode`, beside those for what to render: close every key."""
+
+_SWEEP_EVERY, _SHORT_LESSON = 1024, 6
 
 
 @kernel
@@ -46,6 +49,9 @@ def observe(state: State, space: Workspace, events: Events, row: int, mode: int)
         elif batch_is_due(state.schedule[0], state.trend[0], clock.now):
             _learn_before_mining(state, space)
             return BATCH_DUE, row, NONE
+        elif totals.events - state.scorer.progress[0].swept_at >= _SWEEP_EVERY:
+            _learn_from_short_keys(state, space)
+            continue
         elif row == len(events.times):
             return DONE, row, NONE
         elif not has_room(state):
@@ -99,6 +105,18 @@ def _stalest_with_a_name(state: State) -> int:
     if number != NONE and state.key_texts.words[number].length == 0:
         number = state.keys.records[number].newer
     return number
+
+
+@step
+def _learn_from_short_keys(state: State, space: Workspace) -> None:
+    """A key that never fills a lesson would otherwise teach nothing until the batch closes."""
+    progress, number = state.scorer.progress[0], state.keys.roster[0].freshest
+    while number != NONE and state.keys.records[number].arrived > progress.swept_at:
+        key = state.keys.records[number]
+        if lesson_is_ready(key, history_of(state.histories, key), _SHORT_LESSON, state.options[0]):
+            learn_from(state, space, key, False)
+        number = key.older
+    progress.swept_at = state.ledger.totals[0].events
 
 
 @step

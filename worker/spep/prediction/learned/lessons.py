@@ -41,8 +41,8 @@ def _has_closed(history: Table, place: int, options: Record) -> bool:
 
 
 @step
-def lesson_is_ready(key: Record, history: Table, options: Record) -> bool:
-    return key.taught + LESSON <= len(history) and _has_closed(history, key.taught + LESSON - 1, options)
+def lesson_is_ready(key: Record, history: Table, size: int, options: Record) -> bool:
+    return key.taught + size <= len(history) and _has_closed(history, key.taught + size - 1, options)
 
 
 @step

@@ -24,6 +24,7 @@ MAX_CANDIDATES = MAX_PROPOSALS
 _PROGRESS = record(
     taught="i8",  # events learned from since the start, or since behaviour last changed
     hits="i8",  # candidates learned from that came true
+    swept_at="i8",
     credit="f8",
     dither="f8",
     usual_log_delay="f8",
