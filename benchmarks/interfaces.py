@@ -89,7 +89,10 @@ def main():
         events, flags = datasets.load(arguments.data, first), ("--horizon", datasets.HORIZONS[first])
         for size in (1_000_000, 10_000_000):
             _, cpu, peak = command("replay", write_csv(folder / "long.csv", events, size), *flags)
-            print(f"replay of {size:,} {first} events: {cpu / size * 1e6:.1f} µs each, {peak:.0f} MiB", flush=True)
+            print(
+                f"replay of {size:,} {first} events: {cpu / size * 1e6:.1f} µs each, {peak:.0f} MiB",
+                flush=True,
+            )
 
         small = write_csv(folder / "small.csv", events, 100)
         print(f"--help: {min(command('--help')[0] for _ in range(5)):.2f} s")

@@ -81,7 +81,7 @@ def arrays_of(state: State) -> dict[str, Table]:
     return dict(_flatten(lean, ""))
 
 
-_REBUILT = {".options", ".nodes", ".key_texts.buckets", ".name_texts.buckets", ".scorer.index"}
+_REBUILT = {".options", ".nodes", ".key_texts.buckets", ".name_texts.buckets", ".scorer.rules"}
 
 
 def _lean_lexicon(words: lexicon.Lexicon) -> lexicon.Lexicon:

@@ -72,7 +72,8 @@ def _bucket(value: float, fine_bits: int, one_at: int) -> int:
 def _time_bucket(history: Table, later: int, earlier: int, options: Record) -> int:
     new, old = history[np.uint32(later)], history[np.uint32(earlier)]
     if options.in_events:
-        return _bucket(max(new.time - old.time, 0), 0, 1)
+        # Coarse: nothing bounds these gaps, and a new pace would land in buckets that were never trained.
+        return _bucket(max(new.time - old.time, 0), 0, 1) // 7
     return _bucket((new.tick - old.tick) / options.horizon, 1, 20)
 
 

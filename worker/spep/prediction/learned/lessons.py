@@ -4,8 +4,6 @@ Nothing is stored for a pending event: its candidates are worked out again from 
 lesson is scored before any of it is learned, because its horizons overlap and would give each other away.
 """
 
-import numpy as np
-
 from spep.jit import kernel, step
 from spep.prediction.history import last_tick_of
 from spep.prediction.layout import NEVER, NONE, Record, Table
@@ -59,7 +57,7 @@ def teach(
 ) -> None:
     """Learn from the key's closed horizons: all of them, if it has `ended`."""
     while True:
-        first = stop = np.int64(key.taught)
+        first = stop = int(key.taught)
         while stop < min(first + LESSON, len(history)) and (ended or _has_closed(history, stop, options)):
             stop += 1
         if stop == first:

@@ -10,7 +10,7 @@ from spep.prediction.scales import log_bucket
 
 PATIENCE = record(limit="i8", noted="i8", gaps=("f4", 64))
 
-_UNUSUAL_SHARE = 0.005
+_UNUSUAL_SHARE = 0.02
 _LEAST_LIMIT = 64
 _REVIEW_EVERY = 64
 _KEPT = 0.9995

@@ -20,7 +20,7 @@ _LEAST_OCCURRENCES = 3
 def restored(scorer: Scorer, nodes: Nodes, names: Table) -> Scorer:
     """Rebuild what a snapshot leaves out, and put the weights back on cache lines."""
     network = with_rows(scorer.network, len(scorer.network.weights))
-    return scorer._replace(network=network, index=index_rules(nodes, names))
+    return scorer._replace(network=network, rules=index_rules(nodes, names))
 
 
 def refreshed(scorer: Scorer, nodes: Nodes, names: Table, has_targets: bool) -> Scorer:
@@ -37,7 +37,7 @@ def refreshed(scorer: Scorer, nodes: Nodes, names: Table, has_targets: bool) -> 
     if has_targets:
         claims[targets[: MAX_PROFILES // 2]] = np.inf
     scorer = _assign_profiles(scorer, names, claims, has_targets)
-    return scorer._replace(index=index_rules(nodes, names))
+    return scorer._replace(rules=index_rules(nodes, names))
 
 
 def _assign_profiles(scorer: Scorer, names: Table, claims: Table, has_targets: bool) -> Scorer:

@@ -48,7 +48,7 @@ def assess(
     survey, clues, context = desk.evidence.survey[0], desk.evidence.clues, desk.contexts[slot]
     threshold = _threshold_as_strength(scorer, options)
     survey_history(survey, clues, history, at, options.lookback)
-    match_rules(survey, clues, scorer.index, history, at, _FAINTEST * threshold)
+    match_rules(survey, clues, scorer.rules, history, at, _FAINTEST * threshold)
     standing = scorer.progress[0].standing
     for i in range(STANDING_CANDIDATES):
         if standing[i] == NONE:
@@ -137,7 +137,7 @@ def _explain(
 ) -> None:
     """The strongest rule's events. Failing a rule, the event's own last occurrence, or else the latest."""
     survey, clue, latest = desk.evidence.survey[0], desk.evidence.clues[proposal.event], len(history) - 1
-    places, proposal.confidence = strongest_rule(survey, clue, scorer.index)
+    places, proposal.confidence = strongest_rule(survey, clue, scorer.rules)
     if not places:
         places = clue.recalled & -clue.recalled & lookback_bits(survey) or 1
         single = names[history[latest - lowest_bit(places)].event].node

@@ -41,7 +41,7 @@ class Scorer(NamedTuple):
     shadows: Table
     """One for each profile where there are targets, else one in all."""
     calibration: Table
-    index: Rules
+    rules: Rules
 
 
 class Desk(NamedTuple):
@@ -55,9 +55,9 @@ class Desk(NamedTuple):
     busy: Table
 
 
-def new_scorer(index: Rules) -> Scorer:
+def new_scorer(rules: Rules) -> Scorer:
     shadows, calibration = one(SHADOW, chosen=LEVELS), one(CALIBRATION)
-    return Scorer(one(_PROGRESS, standing=NONE), one(PATIENCE), new_network(), shadows, calibration, index)
+    return Scorer(one(_PROGRESS, standing=NONE), one(PATIENCE), new_network(), shadows, calibration, rules)
 
 
 def new_desk(names: int) -> Desk:
