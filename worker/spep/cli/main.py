@@ -32,7 +32,9 @@ app = App(
     result_action="return_value",
 )
 for position, (command, summary) in enumerate(COMMANDS.items()):
-    app.command(f"spep.cli.{command}:{command}", name=command, help=summary, sort_key=position)
+    # Markdown joins the lines of a setting's docstring. The list of commands is quicker without it.
+    path = f"spep.cli.{command}:{command}"
+    app.command(path, name=command, help=summary, sort_key=position, help_format="markdown")
 
 
 @app.meta.default

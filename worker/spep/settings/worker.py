@@ -16,7 +16,7 @@ class DeploymentSettings:
     """The topic of events. Repeatable."""
     name: str | None = None
     """Workers with one name share the work. Their topics and their group start with it. Defaults to
-    <topic>.spep."""
+    `<topic>.spep`."""
 
     def __post_init__(self) -> None:
         topics = (self.topic,) if isinstance(self.topic, str) else tuple(dict.fromkeys(self.topic))
@@ -39,7 +39,7 @@ class WorkerSettings(DeploymentSettings):
     publish_history: bool = False
     """Publish predictions for the events that were there before a new name's first start, too."""
     outcomes: bool = False
-    """Publish whether each prediction came true, to <name>.outcomes."""
+    """Publish whether each prediction came true, to `<name>.outcomes`."""
     dead_letter_payloads: bool = False
     """Copy a rejected record's key and value into its dead letter."""
     models: int | None = None

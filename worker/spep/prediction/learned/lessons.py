@@ -30,6 +30,7 @@ _SCHOOLING = 60_000
 """Every lesson is taken until the scorer has met this many events and as many hits. Then ever fewer are."""
 _LEAST_SHARE = 0.06
 _PLAIN_MISS = 0.1
+_BEGINNING, _EVENTS_TO_A_BEGINNING = 3, 48
 
 
 @step
@@ -51,11 +52,12 @@ def reopen_lessons(key: Record, history: Table, options: Record) -> None:
             key.taught -= 1
 
 
-@kernel
+@step
 def teach(
     scorer: Scorer, desk: Desk, names: Table, key: Record, history: Table, ended: bool, options: Record
 ) -> None:
     """Learn from the key's closed horizons: all of them, if it has `ended`."""
+    progress = scorer.progress[0]
     while True:
         first = stop = int(key.taught)
         while stop < min(first + LESSON, len(history)) and (ended or _has_closed(history, stop, options)):
@@ -63,12 +65,33 @@ def teach(
         if stop == first:
             return
         key.taught = stop
-        if _takes_lesson(scorer.progress[0], stop - first):
-            start = max(first - WARM_UP, 0)
-            _assess_with_hindsight(scorer, desk, names, history, start, stop, options)
-            _keep_shadows(scorer, desk, names, history, start, first, stop, options)
-            for slot in range(first - start, stop - start):
-                _fit(scorer, desk, desk.contexts[slot], history, options)
+        if not _takes_lesson(progress, stop - first):
+            continue
+        _study(scorer, desk, names, history, first, stop, True, options)
+        progress.beginnings += first == 0
+        if progress.beginnings * _EVENTS_TO_A_BEGINNING < progress.taught and stop - first >= _BEGINNING:
+            # Where keys live long, a new one would look like nothing ever seen. So pretend that this is one.
+            progress.beginnings += 1
+            _study(scorer, desk, names, history[stop - _BEGINNING :], 0, _BEGINNING, False, options)
+
+
+@kernel
+def _study(
+    scorer: Scorer,
+    desk: Desk,
+    names: Table,
+    history: Table,
+    first: int,
+    stop: int,
+    is_real: bool,
+    options: Record,
+) -> None:
+    start = max(first - WARM_UP, 0)
+    _assess_with_hindsight(scorer, desk, names, history, start, stop, options)
+    if is_real:
+        _keep_shadows(scorer, desk, names, history, start, first, stop, options)
+    for slot in range(first - start, stop - start):
+        _fit(scorer, desk, desk.contexts[slot], history, options)
 
 
 @step
@@ -145,7 +168,7 @@ def _keep_shadows(
                 calibrate(scorer.calibration[0], names[candidate.event], candidate.chance, hit)
         name = names[history[at].event]
         if at >= first and name.role == TARGET and _is_scored(history, at, options):
-            count_event(shadow_of(scorer, name.profile, options), options.min_precision)
+            count_event(shadow_of(scorer, name.profile, options), options)
 
 
 @step
@@ -153,7 +176,7 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
     if not context.candidates:
         return
     network, progress = scorer.network, scorer.progress[0]
-    rate = profile_rate(progress.hits)
+    rate = profile_rate(progress.hits, options.has_targets)
     summed, gradient = sum_context(network.weights, context), spread(0.0)
     for i in range(context.first_candidate, context.first_candidate + context.candidates):
         candidate = desk.candidates[i]

@@ -104,9 +104,9 @@ def delay_of(weights: Table, hidden: Lanes, usual_log_delay: float) -> float:
 
 
 @step
-def profile_rate(hits: int) -> float:
+def profile_rate(hits: int, has_targets: bool) -> float:
     """The rows of single names are many: with few examples they would learn them by heart."""
-    return 0.1 + 0.4 * min(hits / 200_000, 1.0)
+    return (0.03 if has_targets else 0.1) + 0.4 * min(hits / 200_000, 1.0)
 
 
 @step

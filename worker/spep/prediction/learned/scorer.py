@@ -29,8 +29,9 @@ _FAINTEST = 0.6
 _PROMISING = 1.2
 _RECENT_CANDIDATES = 3
 
-_WORTH_OF_WAITING = 0.65
-"""The share of its chance that a candidate loses if it can just as well be predicted after the next event."""
+# The share of its chance that a candidate loses if it can just as well be predicted after the next event.
+# With targets there are too few examples to know that well.
+_WORTH_OF_WAITING, _WORTH_OF_WAITING_FOR_A_TARGET = 0.65, 0.3
 
 
 @kernel
@@ -64,6 +65,7 @@ def assess(
     weights = scorer.network.weights
     summed = sum_context(weights, context)
     store(desk.summed, 0, summed)
+    worth_of_waiting = _WORTH_OF_WAITING_FOR_A_TARGET if options.has_targets else _WORTH_OF_WAITING
     for i in range(count):
         event = candidates[i].event
         describe_candidate(candidates[i], survey, clues[event], names[event], history, at, options)
@@ -72,7 +74,7 @@ def assess(
         hidden = hidden_layer(weights, summed, candidate)
         candidate.chance = chance_of(weights, hidden, candidate.profile)
         can_wait = 1.0 - urgency_of(weights, hidden, candidate.profile)
-        candidate.merit = candidate.chance * (1.0 - _WORTH_OF_WAITING * can_wait)
+        candidate.merit = candidate.chance * (1.0 - worth_of_waiting * can_wait)
 
 
 @step

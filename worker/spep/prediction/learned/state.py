@@ -23,6 +23,7 @@ MAX_CANDIDATES = MAX_PROPOSALS
 
 _PROGRESS = record(
     taught="i8",  # events learned from since the start, or since behaviour last changed
+    beginnings="i8",  # of keys, among them
     hits="i8",  # candidates learned from that came true
     swept_at="i8",
     credit="f8",
@@ -79,7 +80,7 @@ def shadow_of(scorer: Scorer, profile: int, options: Record) -> Record:
 
 def start_over(scorer: Scorer) -> None:
     """Behaviour has changed: take every lesson again, and soon forget how the thresholds fared."""
-    scorer.progress["taught"] = 0
+    scorer.progress["taught"] = scorer.progress["beginnings"] = 0
     scorer.shadows["age"] = np.minimum(scorer.shadows["age"], 1)
 
 

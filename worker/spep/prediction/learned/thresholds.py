@@ -23,7 +23,7 @@ _FIRST_REVIEW, _LATEST_REVIEW, _LONGEST_MEMORY = 8, 256, 100.0
 
 _USUAL_SHARE_OF_F1 = 0.35
 """Where the best threshold tends to lie. In theory it is half of F1, if nothing could wait."""
-_TOLL, _TOLL_OF_NOISE = 0.002, 0.1
+_TOLL, _TOLL_OF_NOISE, _TOLL_OF_NOISE_FOR_A_TARGET = 0.002, 0.1, 1.0
 
 _LEVEL_NUMBERS = np.arange(LEVELS, dtype=np.float32).reshape(1, LEVELS)
 
@@ -64,29 +64,30 @@ def _f1(shadow: Record, level: int) -> float:
 
 
 @step
-def count_event(shadow: Record, min_precision: float) -> None:
+def count_event(shadow: Record, options: Record) -> None:
     shadow.events += 1
     shadow.news += 1
     if shadow.news >= min(_FIRST_REVIEW + shadow.age, _LATEST_REVIEW):
-        _choose_level(shadow, min_precision)
+        _choose_level(shadow, options)
 
 
 @step
-def _choose_level(shadow: Record, min_precision: float) -> None:
+def _choose_level(shadow: Record, options: Record) -> None:
     """Take the level with the best F1, then forget a little: the network that earned them has moved on."""
     best_f1 = 0.0
     for candidate in range(1, LEVELS):
         best_f1 = max(best_f1, _f1(shadow, candidate))
     # F1 is flat and noisy around its peak, so a level must earn its distance from the usual one.
     usual = np.sqrt(_USUAL_SHARE_OF_F1 * best_f1) * LEVELS
-    toll = best_f1 * (_TOLL + _TOLL_OF_NOISE / np.sqrt(shadow.events + 1.0))
+    noise = _TOLL_OF_NOISE_FOR_A_TARGET if options.has_targets else _TOLL_OF_NOISE
+    toll = best_f1 * (_TOLL + noise / np.sqrt(shadow.events + 1.0))
     best, level = 0.0, LEVELS
     for candidate in range(1, LEVELS):
         worth = _f1(shadow, candidate) - toll * abs(candidate - usual)
         if worth > best and shadow.counts[_HITS, candidate] >= 2.0:
             best, level = worth, candidate
     while level < LEVELS and (
-        shadow.counts[_HITS, level] < min_precision * (shadow.counts[_PREDICTIONS, level] + 1.0)
+        shadow.counts[_HITS, level] < options.min_precision * (shadow.counts[_PREDICTIONS, level] + 1.0)
     ):
         level += 1
     shadow.chosen, shadow.news = level, 0.0
