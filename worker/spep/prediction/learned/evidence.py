@@ -90,6 +90,11 @@ def as_strongest(strength: float) -> int:
 
 
 @step
+def strength_of(clue: Record) -> float:
+    return float((clue.strongest >> 8) / _STRENGTH_STEPS)
+
+
+@step
 def strongest_rule(survey: Record, clue: Record, index: Rules) -> tuple[int, float]:
     """The places that it matched and its confidence, or zeros if no rule predicts this event."""
     if clue.strongest < as_strongest(0.0):

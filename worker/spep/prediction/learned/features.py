@@ -8,7 +8,7 @@ import numpy as np
 
 from spep.jit import step
 from spep.prediction.layout import Record, Table, record
-from spep.prediction.learned.evidence import KINDS, MEMORY, lookback_bits
+from spep.prediction.learned.evidence import KINDS, MEMORY, lookback_bits, strength_of
 from spep.prediction.scales import count_bits, log_bucket, lowest_bit
 
 _BUCKETS = 32
@@ -34,6 +34,8 @@ CHANCE_ROW, URGENCY_ROW, DELAY_ROW, BIAS_ROW, _NEVER_ROW, _ONCE_ROW, _TRUST_ROW,
 AS_CANDIDATE, FOR_CHANCE, FOR_URGENCY, AS_LATEST, AS_SECOND, AS_THIRD, AS_REMEMBERED = range(7)
 PROFILE_ROWS = 7
 
+_PRIOR_LOGIT = -2.0
+
 WHOLE_INPUTS = 5
 SCALED_INPUTS = KINDS + 1
 _REMEMBERED_INPUTS = 20
@@ -50,6 +52,7 @@ CONTEXT = record(
 CANDIDATE = record(
     event="u4",
     profile="i4",
+    prior="f4",  # the logit that the network corrects
     chance="f4",
     merit="f4",  # what the threshold applies to: its chance, less the worth of waiting
     hit_place="i4",
@@ -128,4 +131,9 @@ def describe_candidate(
         )
     for kind in range(KINDS):
         candidate.scales[kind] = np.sqrt(np.float32(3) * clue.strengths[kind])
+    candidate.prior = _PRIOR_LOGIT
+    if options.has_targets:
+        # The table knows a rare event's rules long before the network has had enough examples of them.
+        strength = 0.02 + 0.9 * strength_of(clue)
+        candidate.prior = 0.693 / 8 * log_bucket(strength / (1 - strength), 3)
     candidate.scales[KINDS] = np.sqrt(np.sqrt(name.rate))

@@ -184,7 +184,7 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
         weight = 1.0 if hit else _weight_of_miss(progress, candidate.chance)
         if weight:
             hidden = hidden_layer(network.weights, summed, candidate)
-            error = min(weight * (chance_of(network.weights, hidden, candidate.profile) - hit), 1.0)
+            error = min(weight * (chance_of(network.weights, hidden, candidate) - hit), 1.0)
             urgency_error = (
                 _fit_timing(scorer, hidden, candidate, history, context.place, options) if hit else 0.0
             )

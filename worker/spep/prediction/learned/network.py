@@ -36,7 +36,6 @@ _DELAY_RATE = 1.0
 _LEAST_ENERGY = 3.0
 _MOST_ENERGY = 1e7
 """Keeps a row learning however old the stream is."""
-_PRIOR_LOGIT = -2.0
 
 
 class Network(NamedTuple):
@@ -86,10 +85,9 @@ def _head(weights: Table, shared_row: int, own_row: int) -> Lanes:
 
 
 @step
-def chance_of(weights: Table, hidden: Lanes, profile: int) -> float:
-    return sigmoid(
-        total(hidden * _head(weights, CHANCE_ROW, profile_row(profile, FOR_CHANCE))) + _PRIOR_LOGIT
-    )
+def chance_of(weights: Table, hidden: Lanes, candidate: Record) -> float:
+    head = _head(weights, CHANCE_ROW, profile_row(candidate.profile, FOR_CHANCE))
+    return sigmoid(total(hidden * head) + candidate.prior)
 
 
 @step
@@ -106,7 +104,7 @@ def delay_of(weights: Table, hidden: Lanes, usual_log_delay: float) -> float:
 @step
 def profile_rate(hits: int, has_targets: bool) -> float:
     """The rows of single names are many: with few examples they would learn them by heart."""
-    return (0.03 if has_targets else 0.1) + 0.4 * min(hits / 200_000, 1.0)
+    return (0.05 if has_targets else 0.1) + 0.4 * min(hits / 200_000, 1.0)
 
 
 @step

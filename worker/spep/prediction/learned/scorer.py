@@ -72,7 +72,7 @@ def assess(
     for i in range(count):
         candidate = candidates[i]
         hidden = hidden_layer(weights, summed, candidate)
-        candidate.chance = chance_of(weights, hidden, candidate.profile)
+        candidate.chance = chance_of(weights, hidden, candidate)
         can_wait = 1.0 - urgency_of(weights, hidden, candidate.profile)
         candidate.merit = candidate.chance * (1.0 - worth_of_waiting * can_wait)
 
