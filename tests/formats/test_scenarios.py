@@ -117,10 +117,13 @@ def test_json_behind_a_registry_prefix_needs_no_registry(clean, prefix):
 
 def test_one_timestamp_in_2099_costs_only_its_key_and_only_once(clean):
     _, key, name = ROWS[1000]
-    result = run([*ROWS[:1000], (4_070_908_800_000, key, name), *ROWS[1001:]])
+    rows = [*ROWS[:1000], (4_070_908_800_000, key, name), *ROWS[1001:]]
+    result = run(rows)
     assert (result.scores["events"], result.scores["late"]) == (len(ROWS), 0)
     following = next(at for at in range(1001, len(ROWS)) if ROWS[at][1] == key)
-    own = [p for p in result.predictions if p["key"] == key and p["offset"] > 1000]
+    # The paper's scorers fire on a lone event, so they show the very moment of recovery.
+    eager = run(rows, scorer="combination")
+    own = [p for p in eager.predictions if p["key"] == key and p["offset"] > 1000]
     assert (own[0]["offset"], own[0]["made_at"]) == (following, ROWS[following][0])
     assert hits(result, key) >= hits(clean, key) - 5
     assert result.scores["hits"] - hits(result, key) >= 0.98 * (clean.scores["hits"] - hits(clean, key))

@@ -24,7 +24,7 @@ def offsets_at(
 def committed(
     consumer: Consumer, topic: str, partitions: Iterable[int], patience: Patience
 ) -> dict[int, int]:
-    """The offsets of the consumer's group, negative for none. Waits for transactions that may move them."""
+    """The offsets of the consumer's group, negative for none."""
     asked = [TopicPartition(topic, partition) for partition in partitions]
     return patience.call(
         "a look-up of the group's offsets", lambda timeout: _checked(consumer.committed(asked, timeout))

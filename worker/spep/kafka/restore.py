@@ -68,10 +68,9 @@ class Restore:
     def _load(self, partitions: list[int], unchanged: Mapping[str, Model]) -> Iterator[tuple[int, Loaded]]:
         topics, topic, patience = self._deployment.topics, self._deployment.source.topic, self._patience
         info = self._describe_and_grow(max(partitions) + 1)
-        with closing(self._clients.consumer(topics.name)) as consumer:
-            # The last owner may have had its offsets accepted, and so may yet commit more state.
-            group_offsets = committed(consumer, topic, partitions, patience)
         with closing(self._clients.consumer(topics.name, UNCOMMITTED)) as prober:
+            # Not waiting for stable offsets: a broker that was killed can leave them pending for ever.
+            group_offsets = committed(prober, topic, partitions, patience)
             starts = offsets_at(prober, topic, partitions, EARLIEST, patience)
             ends = offsets_at(prober, topic, partitions, LATEST, patience)
         for number, stored in read_states(self._clients, topics, partitions, patience):

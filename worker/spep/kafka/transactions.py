@@ -83,6 +83,10 @@ class Transactor:
         try:
             producer.begin_transaction()
             self._send(producer, parcels)
+            # Records first: once its offsets are accepted a transaction may commit, whoever owns the
+            # partition by then, so the next owner must be able to see it open in the state topic.
+            while producer.flush(CALL_SECONDS):
+                self._patience.between()
             self._finish(partial(self._send_offsets, producer, offsets, group))
         except KafkaException as error:
             self._abort(producer, error)
