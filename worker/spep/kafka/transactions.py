@@ -29,6 +29,8 @@ _PRODUCER = {
     "reconnect.backoff.max.ms": 1_000,
     # A producer that is stuck is replaced, and the new one bootstraps anyway.
     "metadata.recovery.strategy": "none",
+    # confluent-kafka 2.16 crashes if `flush` serves a log line after a fatal error. Callers log the cause.
+    "log_level": 0,
 }
 
 log = logging.getLogger(__name__)
