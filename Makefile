@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/spep demo
 
+# Tests on Kafka mostly wait, so several run at once. They share the kernels that are compiled first.
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -c 'from spep.model.model import compile_kernels; compile_kernels()'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff format --check .

@@ -160,7 +160,9 @@ class Harness:
 
     def _check_running(self):
         for worker in self._workers:
-            assert worker.exit_code is None, f"A worker ended by itself, with {worker.exit_code}:\n{worker.log}"
+            assert worker.exit_code is None, (
+                f"A worker ended by itself, with {worker.exit_code}:\n{worker.log}"
+            )
 
     def _finish(self):
         trial = self._trial

@@ -268,7 +268,8 @@ class Trial:
     def totals(self, topics=None):
         """Each partition's latest metrics record, without what depends on the moment."""
         records = self.read((topics or self.topics).metrics)
-        return {record["partition"]: record | {"at": None, "lag": None} for record in records}
+        # Even the offset does: transaction markers after the last event may not have been passed yet.
+        return {record["partition"]: record | dict.fromkeys(("at", "lag", "offset")) for record in records}
 
     def differences_from_undisturbed(self, *arguments, **options):
         """How the output differs from that of one worker that reads the whole topic in peace, by kind."""
