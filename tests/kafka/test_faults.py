@@ -1,10 +1,11 @@
 """A short run of the fault harness, and an outage: the tests that need a broker of their own."""
 
 import time
+from signal import SIGCONT, SIGSTOP
 
 import pytest
 
-from tests.kafka.faults import PARTITIONS, Harness
+from tests.kafka.faults import PARTITIONS, PAUSE_SECONDS, Harness
 from tests.kafka.trial import Trial
 
 
@@ -40,4 +41,19 @@ def test_a_worker_stops_within_30_seconds_while_the_broker_is_away(own_broker, t
         own_broker.start()
         trial.send(500)
         trial.run_to_end()
+        assert trial.differences_from_undisturbed() == {}
+
+
+def test_a_worker_whose_consumer_never_rejoins_gets_a_new_one(own_broker, topic, tmp_path):
+    with Trial(own_broker.address, topic, tmp_path) as trial:
+        trial.send(2_000)
+        worker = trial.worker(flaw="stranded")
+        trial.wait_until_caught_up()
+        worker.signal(SIGSTOP)
+        time.sleep(PAUSE_SECONDS["classic"])
+        worker.signal(SIGCONT)
+        worker.wait_for_log("joins anew")
+        trial.send(500)
+        trial.wait_until_caught_up()
+        worker.stop()
         assert trial.differences_from_undisturbed() == {}

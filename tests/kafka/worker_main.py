@@ -118,7 +118,20 @@ def _keep_lost_partitions():
     )
 
 
+def _strand_after_loss():
+    """As librdkafka does now and then after a broker's crash."""
+    on_lost = Worker._on_lost
+
+    def strand(self, numbers):
+        self._rejoin_seconds = 2
+        on_lost(self, numbers)
+        self._membership._consumer.unsubscribe()
+
+    Worker._on_lost = strand
+
+
 FLAWS = {
+    "stranded": _strand_after_loss,
     "no-offsets": _send_no_offsets,
     "loud-replay": _publish_in_replay,
     "kept-after-loss": _keep_lost_partitions,

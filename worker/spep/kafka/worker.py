@@ -1,6 +1,7 @@
 """The poll loop: computes into outboxes, commits them, and hands partitions over."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -32,6 +33,9 @@ IDLE_TURN_SECONDS = 0.1
 SAVE_SECONDS, CLOSE_SECONDS = 12, 5
 """A worker that is told to stop tries to save for this long, and then to leave its group."""
 
+REJOIN_SECONDS = 20
+"""After a broker's crash, librdkafka 2.16 may never find its group again, so its consumer is replaced."""
+
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +48,8 @@ class Worker:
         self._give_up_at: float | None = None
         self._committed_at = self._next_review = 0.0
         self._lag = 0
+        self._rejoin_by = math.inf
+        self._rejoin_seconds = REJOIN_SECONDS
         self._waits_for_registry = False
 
     def run(self) -> None:
@@ -76,12 +82,29 @@ class Worker:
         for reader in (self._fetcher, self._assignment, self._lookout):
             closers.callback(reader.close)
         self._committer.transactor.start()
-        self._membership = Membership(
-            clients, name, topic, assigned=self._on_assigned, revoked=self._on_revoked, lost=self._on_lost
-        )
+        self._membership = self._join()
         # Closed in reverse: no transaction is left open by the time the partitions go to another worker.
-        for writer in (self._membership, self._source, self._committer.transactor):
+        closers.callback(lambda: self._membership.close())
+        for writer in (self._source, self._committer.transactor):
             closers.callback(writer.close)
+
+    def _join(self) -> Membership:
+        return Membership(
+            self._deployment.clients,
+            self._deployment.topics.name,
+            self._source.topic,
+            assigned=self._on_assigned,
+            revoked=self._on_revoked,
+            lost=self._on_lost,
+        )
+
+    def _join_anew_if_stranded(self) -> None:
+        if time.monotonic() > self._rejoin_by and not self._lookout.waiting_for():
+            log.warning("This worker has not got back into its group, and joins anew.")
+            _run_for(0, self._membership.close)
+            self._membership = self._join()
+            self._rejoin_seconds *= 2  # The group may only have nothing to give it.
+            self._rejoin_by = time.monotonic() + self._rejoin_seconds
 
     def _turn(self) -> None:
         self._health.beat()
@@ -186,6 +209,7 @@ class Worker:
         self._assignment.restore([partition.number for partition in self._assignment.among(numbers)])
 
     def _on_assigned(self, numbers: list[int]) -> None:
+        self._rejoin_by, self._rejoin_seconds = math.inf, REJOIN_SECONDS
         if numbers:
             _log_partitions(logging.INFO, "Assigned partitions %s.", numbers)
         self._assignment.restore(numbers)
@@ -201,11 +225,13 @@ class Worker:
             "Lost partitions %s: the group took this worker for dead. What it had not committed is dropped."
         )
         _log_partitions(logging.WARNING, text, numbers)
+        self._rejoin_by = time.monotonic() + self._rejoin_seconds
         self._assignment.remove(numbers)
 
     def _review(self) -> None:
         """What needs doing only a few times a second."""
         self._membership.poll()
+        self._join_anew_if_stranded()
         assignment, topic_id = self._assignment, self._lookout.info.id
         if topic_id != self._topic_id:
             self._topic_id = topic_id
