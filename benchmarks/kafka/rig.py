@@ -88,7 +88,9 @@ class Rig:
 
     def new_topic(self, partitions=1):
         topic = new_name()
-        self.admin.ensure([TopicSpec(topic, partitions)])
+        # Quix passes timestamps on, and a set that is repeated often enough reaches the future.
+        any_time = {"message.timestamp.after.max.ms": str(2**63 - 1)}
+        self.admin.ensure([TopicSpec(topic, partitions, advised=any_time)])
         return topic
 
     def fill(self, events, horizon, partitions=1):

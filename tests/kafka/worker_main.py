@@ -95,14 +95,14 @@ def _send_no_offsets():
 
 
 def _publish_in_replay():
-    publish = Partition._publish
+    process = Partition._process
 
-    def always(self, keys, predictions):
-        publish(self, keys, predictions)
-        if self.is_replaying:
-            self.outbox.add(self._deployment.topics.predictions, keys, predictions)
+    def as_news(self, decoded):
+        replaying, self._replaying = self._replaying, None
+        process(self, decoded)
+        self._replaying = replaying
 
-    Partition._publish = always
+    Partition._process = as_news
 
 
 def _keep_lost_partitions():

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
+from numba.extending import lower_builtin, type_callable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,6 +52,25 @@ def _compiled(function: Callable[..., Any], **options: bool) -> Any:
         typed = compiled.get_call_template
         compiled.get_call_template = lambda args, named: typed([*map(numba.types.unliteral, args)], named)
     return compiled
+
+
+def prefetch(table: Any, row: int) -> None:
+    """Have the processor start to load a row that will soon be read. Any row number is safe."""
+
+
+type_callable(prefetch)(lambda _: lambda table, row: numba.types.none)
+
+
+@lower_builtin(prefetch, numba.types.Array, numba.types.Integer)  # type: ignore[untyped-decorator]
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    row = context.cast(builder, arguments[1], signature.args[1], numba.types.intp)
+    address = builder.bitcast(builder.gep(data, [row]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    for_reading, into_every_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+    intrinsic = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(intrinsic, [address, for_reading, into_every_cache, as_data])
+    return context.get_dummy_value()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Parameter
 from cyclopts.config import Env, Toml
 
+from spep.cli.process import tune_process
 from spep.errors import InputError, SpepError
 
 COMMANDS = {
@@ -51,6 +52,7 @@ def _with_config(
 
 
 def main() -> None:
+    tune_process()
     try:
         app.meta(exit_on_error=False, print_error=False)
     except CycloptsError as error:

@@ -61,7 +61,7 @@ class Committer:
         return True
 
     def _position(self, partition: Partition) -> Parcel:
-        return Parcel(
+        return Parcel.of(
             self._state_topic, [POSITION_KEY], [encode_position(partition.position)], partition.number
         )
 

@@ -9,6 +9,7 @@ import msgspec
 
 from spep.formats.records import Reject
 from spep.kafka.transactions import ANY_PARTITION, Parcel
+from spep.model.render import Records
 from spep.monitoring.catalog import Metric
 
 DEAD_LETTER_BYTES = 300_000
@@ -36,8 +37,13 @@ class Outbox:
         partition: int = ANY_PARTITION,
     ) -> None:
         if keys:
-            self.parcels.append(Parcel(topic, keys, values, partition))
+            self.parcels.append(Parcel.of(topic, keys, values, partition))
             self.size += len(values) * len(values[0] or b"")
+
+    def add_rendered(self, topic: str, records: Records) -> None:
+        if records.count:
+            self.parcels.append(Parcel(topic, records.pairs))
+            self.size += sum(map(len, records.pages))
 
     def add_state(self, topic: str, partition: int, records: Mapping[bytes, bytes | None]) -> None:
         self.add(topic, list(records), list(records.values()), partition)

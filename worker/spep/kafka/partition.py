@@ -2,7 +2,6 @@
 
 import logging
 import time
-import zlib
 from bisect import bisect_left
 from importlib.metadata import version
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from spep.kafka.outbox import Outbox, dead_letter
 from spep.kafka.source import Beginning
 from spep.kafka.state import Header, Position, Stored, snapshot_records
 from spep.model.model import Model
+from spep.model.render import Records
 from spep.monitoring.catalog import Metric
 
 RELEASE = version("spep")
@@ -52,7 +52,7 @@ class Partition:
         """Whether the latest fetch found no more records."""
         self.outbox = Outbox()
         self._deployment = deployment
-        self._records, self._digest, self._edge = position.records, position.digest, edge
+        self._records, self._edge = position.records, edge
         self._replaying: Stored | None = None
         self._chunks = 0
         self._reported: int | None = None
@@ -110,7 +110,7 @@ class Partition:
 
     @property
     def position(self) -> Position:
-        return Position(self.offset, self._records, self._digest)
+        return Position(self.offset, self._records, self.model.digest)
 
     @property
     def has_news(self) -> bool:
@@ -181,7 +181,7 @@ class Partition:
 
     def _process(self, decoded: Decoded) -> None:
         topics, settings = self._deployment.topics, self._deployment.settings
-        is_news, is_live = not self.is_replaying, self.offset >= self._edge
+        is_news = not self.is_replaying
         if is_news:
             letters = [dead_letter(reject, settings.dead_letter_payloads) for reject in decoded.rejects]
             self.outbox.add(topics.dead_letters, [b"%d" % self.number] * len(letters), letters)
@@ -191,29 +191,28 @@ class Partition:
             self.model.reject(len(decoded.rejects))
         if not decoded.events.size:
             return
-        with_outcomes = settings.outcomes and is_live and is_news
-        output = self.model.observe(decoded.events, predictions=is_live, outcomes=with_outcomes)
-        self._publish(*output.predictions)
-        self.outbox.add(topics.outcomes, *output.outcomes)
+        publishes = is_news and self.offset >= self._edge
+        output = self.model.observe(
+            decoded.events, predictions=publishes, outcomes=publishes and settings.outcomes
+        )
+        self._publish(output.predictions)
+        self.outbox.add_rendered(topics.outcomes, output.outcomes)
         for notice in self.model.take_notices():
             self._log(logging.WARNING if is_news else logging.DEBUG, f"notes: {notice}")
 
-    def _publish(self, keys: list[bytes], predictions: list[bytes]) -> None:
-        self._digest = zlib.crc32(b"".join(predictions), self._digest)
-        if not self.is_replaying:
-            self.outbox.add(self._deployment.topics.predictions, keys, predictions)
-            self.outbox.counts[Metric.PUBLISHED] += len(predictions)
+    def _publish(self, predictions: Records) -> None:
+        self.outbox.add_rendered(self._deployment.topics.predictions, predictions)
+        self.outbox.counts[Metric.PUBLISHED] += predictions.count
 
     def _move(self, offset: int) -> None:
-        if self.offset < self._edge <= offset:
+        if self.offset < self._edge <= offset and not self.is_replaying:
             still_open = self.model.open_predictions()
-            self._publish(*still_open)
-            if not self.is_replaying:
-                self._log(
-                    logging.INFO,
-                    f"has learned its history. It publishes from offset {self._edge}, beginning with the "
-                    f"{len(still_open.keys):,} predictions still open.",
-                )
+            self._publish(still_open)
+            self._log(
+                logging.INFO,
+                f"has learned its history. It publishes from offset {self._edge}, beginning with the "
+                f"{still_open.count:,} predictions still open.",
+            )
         self.offset = max(self.offset, offset)
 
     def _end_replay(self, stored: Stored) -> None:

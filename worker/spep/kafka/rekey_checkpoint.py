@@ -127,7 +127,7 @@ class Checkpoints:
         return checkpoint
 
     def parcel(self, checkpoint: Checkpoint) -> Parcel:
-        return Parcel(self._topics.rekey, [_KEY], [msgspec.json.encode(checkpoint)], 0)
+        return Parcel.of(self._topics.rekey, [_KEY], [msgspec.json.encode(checkpoint)], 0)
 
     def events_ends(self) -> list[int]:
         """Past every record copied so far, even if the broker has yet to mark it as committed."""

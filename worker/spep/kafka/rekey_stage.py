@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from copy import deepcopy
 from typing import NamedTuple
 
 from confluent_kafka import Message, TopicPartition
@@ -87,7 +88,7 @@ class Stage:
             self._on_checkpoint(stored)
         if self._checkpoint.has_events:
             self._screen.trust()
-        self._committed = self._checkpoints.parcel(self._checkpoint)
+        self._committed = deepcopy(self._checkpoint)
 
         while absent := [topic for topic in self._checkpoint.inputs if not self._admin.describe(topic)]:
             log.warning("Re-keying waits for the topic %s, which was deleted.", absent[0])
@@ -161,12 +162,12 @@ class Stage:
             self._is_new = False
         for topic, reader in self._readers.items():
             checkpoint.inputs[topic].offsets = [lane.position for lane in reader.lanes]
-        if self._checkpoints.parcel(checkpoint) != self._committed:
+        if checkpoint != self._committed:
             checkpoint.has_events = checkpoint.has_events or any(map(is_event, self._values))
             if self._tombstones or self._filtered:
                 self._keys.append(b"")
                 self._values.append(skipped_note(self._tombstones, self._filtered))
-            self._commit([Parcel(self._topics.events, self._keys, self._values)])
+            self._commit([Parcel.of(self._topics.events, self._keys, self._values)])
             self._keys, self._values, self._tombstones, self._filtered = [], [], 0, 0
         if self._is_in_history and all(each.has_copied(each.history) for each in checkpoint.inputs.values()):
             checkpoint.edges = self._checkpoints.events_ends()
@@ -181,8 +182,8 @@ class Stage:
             for topic, progress in self._checkpoint.inputs.items()
             for number, offset in enumerate(progress.offsets)
         ]
-        self._committed = self._checkpoints.parcel(self._checkpoint)
-        self._transactor.commit([*parcels, self._committed], offsets, self._group)
+        self._committed = deepcopy(self._checkpoint)
+        self._transactor.commit([*parcels, self._checkpoints.parcel(self._checkpoint)], offsets, self._group)
         self._on_checkpoint(self._checkpoint)
 
     def _review(self, now: float) -> None:

@@ -40,9 +40,15 @@ class Parcel(NamedTuple):
     """Records for one topic, in order."""
 
     topic: str
-    keys: Sequence[bytes]
-    values: Sequence[bytes | None]
+    pairs: Callable[[], Iterable[tuple[bytes, bytes | None]]]
+    """Gives each key with its value, afresh for every attempt."""
     partition: int = ANY_PARTITION
+
+    @classmethod
+    def of(
+        cls, topic: str, keys: Sequence[bytes], values: Sequence[bytes | None], partition: int = ANY_PARTITION
+    ) -> "Parcel":
+        return cls(topic, lambda: zip(keys, values, strict=True), partition)
 
 
 class Aborted(Exception):
@@ -115,8 +121,8 @@ class Transactor:
     def _send(self, producer: Producer, parcels: list[Parcel]) -> None:
         produce = producer.produce
         try:
-            for topic, keys, values, partition in parcels:
-                for key, value in zip(keys, values, strict=True):
+            for topic, pairs, partition in parcels:
+                for key, value in pairs():
                     try:
                         produce(topic, value, key, partition)
                     except BufferError:

@@ -188,6 +188,16 @@ def _publish(state: State, space: Workspace, number: int, count: int, offset: in
         detail.expected_at = NEVER if proposal.delay == NONE else key.latest_time + proposal.delay
         name.predictions += 1
         rank += 1
+        _add_to_digest(state, number, proposal.event, detail)
         if mode & WITH_PREDICTIONS:
             key_text = text_of(state.key_texts, number)
             write_prediction(space.predictions, key_text, ticket, ledger, state.name_texts, options)
+
+
+@step
+def _add_to_digest(state: State, number: int, event: int, detail: Record) -> None:
+    totals, key, name = state.ledger.totals[0], state.key_texts.words[number], state.name_texts.words[event]
+    digest = int(totals.digest)
+    for part in (int(key.hash) + 3 * int(name.hash), int(detail.offset), int(detail.made_at)):
+        digest = digest * 31 + (part & 0xFFFFFFFF)
+    totals.digest = (digest * 31 + int(float(detail.probability) * 10_000)) & 0xFFFFFFFF

@@ -63,7 +63,7 @@ def _plan_fixed_batch(schedule: Record, length: Length, now: int | None) -> None
 
 def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
     schedule, trend = state.schedule[0], state.trend[0]
-    mine_batch(state, table, settings)
+    mine_batch(state, table, settings, draft=settings.scorer == "learned" and not settings.target)
     context = MAX_CONTEXT if state.histories.usage[0].held <= MAX_HELD else MEMORY
     schedule.events_dropped += _retire(
         state.keys, state.histories, state.key_texts, settings.clock.window, context, table.age
@@ -77,16 +77,16 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     schedule.events = 0
     schedule.full_at = min(max(schedule.learned // 4, FIRST_BATCH), LARGEST_BATCH)
     # Each batch walks the whole table, so a long-lived stream waits for more than a few hundred events.
-    schedule.enough_at = max(schedule.full_at // 4, _SMALLEST_TIMED_BATCH)
+    schedule.enough_at = min(max(schedule.learned // 16, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
     window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
     schedule.closes_after = state.clock[0].now + max(DAY, 100 * window)
     if settings.batch_length:
         _plan_fixed_batch(schedule, settings.batch_length, int(state.clock[0].now))
 
 
-def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
+def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, draft: bool = False) -> None:
     """Teach the table the events that it has not seen. The state does not change."""
-    if not state.schedule[0].events:
+    if not (state.schedule[0].events or table.is_draft):
         return
     age = int(_age_now(state, settings) * AGE_STEPS)
     runs = np.empty(state.schedule[0].events, RUN)
@@ -96,7 +96,7 @@ def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> No
     _fill(batch, state.histories.entries, age)
     if isinstance(table, PublishedTable):
         table.batch_patterns = settings.batch_patterns
-    table.learn(batch, age, state.names["role"] == TARGET if settings.target else None)
+    table.learn(batch, age, state.names["role"] == TARGET if settings.target else None, draft=draft)
 
 
 def _age_now(state: State, settings: ModelSettings) -> float:

@@ -58,7 +58,7 @@ class Model:
 
     def observe_prepared(self, events: Events, mode: int) -> Output:
         """For a caller that reuses its arrays: `events` has been through `as_compiled`."""
-        output = Output(Records([], []), Records([], []))
+        output = Output(Records(), Records())
         row = 0
         while True:
             space = workspace(len(self._state.names))
@@ -75,7 +75,7 @@ class Model:
                 self._close_batch()
 
     def open_predictions(self) -> Records:
-        state, records = self._state, Records([], [])
+        state, records = self._state, Records()
         page, at = workspace(0).predictions, np.array([state.keys.roster[0].stalest, NONE], np.int64)
         more = True
         while more:
@@ -84,6 +84,11 @@ class Model:
             )
             move_records(page, records)
         return records
+
+    @property
+    def digest(self) -> int:
+        """Of every prediction made so far, rendered or not."""
+        return int(self._state.ledger.totals["digest"][0])
 
     def reject(self, count: int) -> None:
         self._state.ledger.totals[0].rejected += count

@@ -6,7 +6,7 @@ from spep.events import Events, Texts
 from spep.jit import kernel, step, view
 from spep.model.arrival import close_key, goes_back_in_time, learn_from, take_event
 from spep.model.batches import batch_is_due
-from spep.model.render import FLUSH_BYTES
+from spep.model.render import is_full
 from spep.model.state import State, Workspace, has_room
 from spep.prediction.history import has_room_for_entry, history_of
 from spep.prediction.keys import key_to_close, open_key
@@ -32,7 +32,7 @@ def observe(state: State, space: Workspace, events: Events, row: int, mode: int)
     """
     options, clock, totals = state.options[0], state.clock[0], state.ledger.totals[0]
     keys, roster = state.keys.records, state.keys.roster[0]
-    while max(space.predictions.used[0], space.outcomes.used[0]) <= FLUSH_BYTES:
+    while not (is_full(space.predictions) or is_full(space.outcomes)):
         number = key_to_close(state.keys, clock.now, options.max_keys)
         if number != NONE:
             totals.evicted += keys[number].closes_after >= clock.now

@@ -1,57 +1,78 @@
 """Predictions and outcomes as JSON, written by the kernel: Python objects would cost more than the model."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from spep.events import MAX_TEXT_BYTES
 from spep.jit import kernel, step
-from spep.prediction.layout import NEVER, NONE, Record, Table
+from spep.prediction.layout import NEVER, NONE, Record, Table, one, record
 from spep.prediction.ledger import MAX_OPEN, MAX_PROPOSALS, MAX_REASONS, PUBLISHED, Ledger
 from spep.prediction.lexicon import Lexicon, text_of
 
-FLUSH_BYTES = 1 << 19
+_FLUSH_BYTES = 1 << 18
 
 # What one event or one closing key can write at most, if every byte needs a six-byte escape.
 # Only the pages that are written take up memory.
 _TEXTS_AT_MOST = max(3 * MAX_OPEN, MAX_PROPOSALS * (MAX_REASONS + 3))
-_CAPACITY = FLUSH_BYTES + _TEXTS_AT_MOST * (6 * MAX_TEXT_BYTES + 128)
+_CAPACITY = _FLUSH_BYTES + _TEXTS_AT_MOST * (6 * MAX_TEXT_BYTES + 128)
 
-_SEPARATOR = 0xFF  # never part of UTF-8
+# A page is a msgpack array of keys and values in turn: the quickest way from one buffer to many `bytes`.
+_ARRAY_32, _BYTES_32, _HEAD = 0xDD, 0xC6, 5
+_unpack = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
-class Records(NamedTuple):
-    """Kafka records, ready to produce."""
+class Records:
+    """Kafka records. They stay packed until they are read, as thousands of objects would crowd the caches."""
 
-    keys: list[bytes]
-    values: list[bytes]
+    def __init__(self) -> None:
+        self.pages: list[bytes] = []
+        self.count = 0
+
+    @property
+    def values(self) -> list[bytes]:
+        return [value for page in self.pages for value in _unpack(page)[1::2]]
+
+    def pairs(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each key with its value."""
+        parts = chain.from_iterable(map(_unpack, self.pages))
+        return zip(parts, parts, strict=True)
 
 
 class Page(NamedTuple):
-    """Keys and values in turn, each followed by the separator."""
-
     text: Table
-    used: Table
+    filled: Table
+
+
+_FILLED = record(bytes="i8", records="i8")
 
 
 def new_page() -> Page:
-    return Page(np.empty(_CAPACITY, np.uint8), np.zeros(1, np.int64))
+    return Page(np.empty(_CAPACITY, np.uint8), one(_FILLED, bytes=_HEAD))
 
 
 def move_records(page: Page, records: Records) -> None:
-    if used := page.used[0]:
-        parts = page.text[: used - 1].tobytes().split(b"\xff")
-        records.keys.extend(parts[::2])
-        records.values.extend(parts[1::2])
-        page.used[0] = 0
+    size, count = page.filled.item()
+    if count:
+        records.pages.append(page.text.data[:size].tobytes())
+        records.count += count
+        page.filled[0] = _HEAD, 0
 
 
-@kernel
+@step
+def is_full(page: Page) -> bool:
+    return bool(page.filled[0].bytes > _FLUSH_BYTES)
+
+
+@step
 def write_prediction(
     page: Page, key: Table, ticket: Record, ledger: Ledger, names: Lexicon, options: Record
 ) -> None:
     text, detail = page.text, ledger.details[ticket.detail]
-    at = _opening(text, page.used[0], key, text_of(names, ticket.event), ticket, detail, options)
+    at = _opening(page, key, text_of(names, ticket.event), ticket, detail, options)
     at = _fraction(text, _literal(text, at, b',"confidence":'), detail.confidence)
     at = _integer(text, _literal(text, at, b',"expected_at":'), detail.expected_at)
     if options.in_events:
@@ -67,7 +88,7 @@ def write_prediction(
         at = _integer(text, _literal(text, at, b',"at":'), reason.tick)
         number = reason.next
         at = _literal(text, at, b"}" if number == NONE else b"},")
-    page.used[0] = _closing(text, _literal(text, at, b"]"), detail, options)
+    _closing(page, key, _literal(text, at, b"]"), detail, options)
 
 
 @kernel
@@ -81,7 +102,7 @@ def write_open_predictions(
     at: Table,
 ) -> bool:
     """Go on from the key and ticket in `at` until the page is full. Return whether more remain."""
-    while at[0] != NONE and page.used[0] <= FLUSH_BYTES:
+    while at[0] != NONE and not is_full(page):
         key = keys[at[0]]
         at[1] = key.first_ticket if at[1] == NONE else ledger.tickets[at[1]].next
         if at[1] == NONE:
@@ -98,21 +119,19 @@ def write_outcome(
 ) -> None:
     """For a miss, `time` and `lead` are NEVER."""
     text = page.text
-    at = _opening(text, page.used[0], key, name, ticket, detail, options)
+    at = _opening(page, key, name, ticket, detail, options)
     at = _literal(text, at, b',"outcome":"miss"' if lead == NEVER else b',"outcome":"hit"')
     at = _integer(text, _literal(text, at, b',"happened_at":'), time)
     at = _integer(text, _literal(text, at, b',"lead":'), lead)
-    page.used[0] = _closing(text, at, detail, options)
+    _closing(page, key, at, detail, options)
 
 
 @step
-def _opening(
-    text: Table, at: int, key: Table, name: Table, ticket: Record, detail: Record, options: Record
-) -> int:
-    for i in range(len(key)):
-        text[at + i] = key[i]
-    text[at + len(key)] = _SEPARATOR
-    at = _integer(text, _literal(text, at + len(key) + 1, b'{"id":"'), options.partition)
+def _opening(page: Page, key: Table, name: Table, ticket: Record, detail: Record, options: Record) -> int:
+    text, at = page.text, page.filled[0].bytes
+    _head(text, at, _BYTES_32, len(key))
+    at = _literal(text, at + _HEAD, key) + _HEAD
+    at = _integer(text, _literal(text, at, b'{"id":"'), options.partition)
     at = _integer(text, _literal(text, at, b"-"), detail.offset)
     at = _integer(text, _literal(text, at, b"-"), detail.rank)
     at = _literal(text, at, b'","key":')
@@ -124,15 +143,25 @@ def _opening(
 
 
 @step
-def _closing(text: Table, at: int, detail: Record, options: Record) -> int:
+def _closing(page: Page, key: Table, at: int, detail: Record, options: Record) -> None:
+    text, filled = page.text, page.filled[0]
     at = _integer(text, _literal(text, at, b',"partition":'), options.partition)
-    at = _integer(text, _literal(text, at, b',"offset":'), detail.offset)
-    text[at], text[at + 1] = ord("}"), _SEPARATOR
-    return at + 2
+    at = _literal(text, _integer(text, _literal(text, at, b',"offset":'), detail.offset), b"}")
+    value_at = filled.bytes + _HEAD + len(key)
+    _head(text, value_at, _BYTES_32, at - value_at - _HEAD)
+    filled.bytes, filled.records = at, filled.records + 1
+    _head(text, 0, _ARRAY_32, 2 * filled.records)
 
 
 @step
-def _literal(text: Table, at: int, literal: bytes) -> int:
+def _head(text: Table, at: int, kind: int, size: int) -> None:
+    text[np.uint64(at)] = kind
+    for i in range(1, _HEAD):
+        text[np.uint64(at + i)] = size >> (32 - 8 * i) & 0xFF
+
+
+@step
+def _literal(text: Table, at: int, literal: bytes | Table) -> int:
     for i in range(len(literal)):
         text[np.uint64(at + i)] = literal[i]
     return at + len(literal)

@@ -32,9 +32,9 @@ def index_names(state: State) -> None:
     root = state.nodes[0]
     singles = np.arange(root["first_child"], root["first_child"] + root["children"])
     events, occurrences = state.nodes["event"][singles], state.nodes["occurrences"][singles]
-    state.names["node"] = state.names["rate"] = 0
+    state.names["node"] = state.names["commonness"] = 0
     state.names["node"][events] = singles
-    state.names["rate"][events] = occurrences / max(occurrences.sum(), 1e-9)
+    state.names["commonness"][events] = np.sqrt(np.sqrt(occurrences / max(occurrences.sum(), 1e-9)))
     by_rate = events[np.argsort(-occurrences, kind="stable")]
     commonest = by_rate[state.names["role"][by_rate] == TARGET][:COMMONEST_EVENTS]
     state.schedule[0].commonest[:] = NONE

@@ -69,6 +69,7 @@ TOTALS = record(
     onsets="i8",
     reachable="i8",  # scored events that had an earlier event from which they could be predicted
     foreseeable="i8",  # the same, among onsets
+    digest="i8",
     recent_scored="f8",
     lead_sum="f8",
     leads=("i8", (2, 42 << LEAD_FINE_BITS)),  # histograms for all hits, and for onsets

@@ -13,9 +13,8 @@ NAME = record(
     misses="i8",
     node="i4",  # the pattern of this event alone; the root if the table lacks it
     profile="i4",  # its place in the learned scorer; 0 is shared by all rare names
-    rate="f4",
+    commonness="f4",  # the fourth root of its share of events
     tried="f4",  # predictions in the shadow ledger, and their hits, both fading
     came="f4",
     role="u1",
-    standing="?",  # a candidate after every event
 )

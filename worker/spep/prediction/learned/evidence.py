@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spep.jit import step
+from spep.jit import prefetch, step
 from spep.prediction.layout import NONE, Record, Table, one, record
-from spep.prediction.learned.rules import CONSEQUENTS, LONGEST_PREFIX, START, Rules, extended, trust_in
+from spep.prediction.learned.rules import (CONSEQUENTS, LONGEST_PREFIX, Rules, expect_look_up, preceded, slot_of, trust_in)
 
 MEMORY = 62
 """The events of a key that the scorer weighs. Rules match only those within the lookback."""
@@ -17,6 +17,7 @@ STANDING_CANDIDATES = 32
 
 _SINGLES = 5
 _MATCHES = _SINGLES + 2 * LONGEST_PREFIX
+_MOST_FOUND = MEMORY + _MATCHES * CONSEQUENTS + STANDING_CANDIDATES
 
 LATEST, SECOND, OLDER, PAIR, LONGER = range(5)
 """The kinds of matched prefix."""
@@ -28,6 +29,8 @@ CLUE = record(
     strongest="i4",  # one of those rules: strength, match and place among the consequents, in one number
 )
 _STRENGTH_STEPS = 1 << 16
+_STANDING = 1 << 30
+"""Added to `strongest`, it outdoes every rule."""
 
 _SURVEY = record(
     remembered="i8",  # `events` starts with those in the history, latest first
@@ -35,8 +38,11 @@ _SURVEY = record(
     in_lookback="i8",
     matches="i8",
     trust=("f4", 2),  # in the latest event as a prefix, and in the longest prefix
-    events=("u4", MEMORY + _MATCHES * CONSEQUENTS + STANDING_CANDIDATES + 1),
-    prefixes=("i4", _MATCHES),
+    events=("u4", _MOST_FOUND + 1),
+    promising=("u4", _MOST_FOUND + 1),
+    codes=("i8", _MATCHES),
+    kinds=("u4", _MATCHES),
+    prefixes=("u4", _MATCHES),
     places=("i8", _MATCHES),  # of each match's events, as bits like `recalled`
 )
 
@@ -76,7 +82,15 @@ def lookback_bits(survey: Record) -> int:
 
 
 @step
-def nominate(survey: Record, clues: Table, event: int, strongest: int) -> None:
+def nominate_standing(survey: Record, clues: Table, events: Table) -> None:
+    for event in events:
+        if event == NONE:
+            break
+        _nominate(survey, clues, event, clues[np.uint32(event)].strongest | _STANDING)
+
+
+@step
+def _nominate(survey: Record, clues: Table, event: int, strongest: int) -> None:
     clue = clues[np.uint32(event)]
     survey.events[np.uint32(survey.found)] = event
     survey.found += (clue.recalled | clue.strongest) == 0
@@ -91,13 +105,13 @@ def as_strongest(strength: float) -> int:
 
 @step
 def strength_of(clue: Record) -> float:
-    return float((clue.strongest >> 8) / _STRENGTH_STEPS)
+    return float((clue.strongest % _STANDING >> 8) / _STRENGTH_STEPS)
 
 
 @step
 def strongest_rule(survey: Record, clue: Record, index: Rules) -> tuple[int, float]:
     """The places that it matched and its confidence, or zeros if no rule predicts this event."""
-    if clue.strongest < as_strongest(0.0):
+    if clue.strongest % _STANDING == 0:
         return 0, 0.0
     match, place = divmod(clue.strongest & 0xFF, CONSEQUENTS)
     prefix = survey.prefixes[match]
@@ -107,53 +121,63 @@ def strongest_rule(survey: Record, clue: Record, index: Rules) -> tuple[int, flo
 
 @step
 def match_rules(survey: Record, clues: Table, index: Rules, history: Table, at: int, faintest: float) -> None:
-    """Match the latest events alone, each of a few paired with the very latest, and the history's endings."""
-    prefixes, latest = index.prefixes, history[at].event
-    survey.matches = 0
+    """In three passes, so that the processor waits for all the cache lines of a pass at once."""
+    _list_prefixes(survey, clues, index.prefixes, history, at)
+    known = 0
+    for match in range(np.uint32(survey.matches)):
+        slot, place = slot_of(index.prefixes, survey.codes[match]), np.uint32(known)
+        prefix = index.prefixes[np.uint32(slot)]
+        prefetch(index.rules, prefix.first_rule)
+        survey.prefixes[place], survey.places[place] = slot, survey.places[match]
+        survey.kinds[place] = survey.kinds[match]
+        known += prefix.trust != 0
     survey.trust[0] = survey.trust[1] = 0.0
+    for match in range(np.uint32(known)):
+        kind, trust = survey.kinds[match], trust_in(index.prefixes, survey.prefixes[match])
+        survey.trust[0] = trust if kind == LATEST else survey.trust[0]
+        survey.trust[1] = trust if kind >= PAIR else survey.trust[1]
+        _weigh(survey, clues, index, match, faintest)
+
+
+@step
+def _list_prefixes(survey: Record, clues: Table, prefixes: Table, history: Table, at: int) -> None:
+    """The latest events alone, each of a few paired with the very latest, and the history's endings."""
+    survey.matches = 0
     for rank in range(min(survey.remembered, _SINGLES)):
         event = survey.events[rank]
         places = clues[event].recalled & lookback_bits(survey)
         if not places:
             break
-        prefix = extended(prefixes, START, event)
-        if prefix != NONE:
-            if rank == 0:
-                survey.trust[0] = trust_in(prefixes, prefix)
-            _weigh(survey, clues, index, prefix, places & -places, min(rank, OLDER), faintest)
+        _list(survey, prefixes, preceded(0, event, 1), places & -places, min(rank, OLDER))
 
-    ending, back, tick = 1, 0, history[at].tick
+    ending = latest = preceded(0, history[at].event, 1)
+    places, back, tick = 1, 0, history[at].tick
     for length in range(2, LONGEST_PREFIX + 1):
-        while back < survey.in_lookback and history[at - back].tick == tick:
+        while back < survey.in_lookback and history[np.uint32(at - back)].tick == tick:
             back += 1
         if back == survey.in_lookback:
             break
-        ending, tick = ending | 1 << back, history[at - back].tick
-        start = extended(prefixes, START, history[at - back].event)
-        prefix = pair = extended(prefixes, start, latest)
-        if pair != NONE:
-            _weigh(survey, clues, index, pair, 1 | 1 << back, PAIR, faintest)
+        entry = history[np.uint32(at - back)]
+        ending, places, tick = preceded(ending, entry.event, length), places | 1 << back, entry.tick
+        _list(survey, prefixes, preceded(latest, entry.event, 2), 1 | 1 << back, PAIR)
         if length > 2:
-            prefix = start
-            for later in range(back - 1, -1, -1):
-                if ending >> later & 1:
-                    prefix = extended(prefixes, prefix, history[at - later].event)
-            if prefix != NONE:
-                _weigh(survey, clues, index, prefix, ending, LONGER, faintest)
-        if prefix != NONE:
-            survey.trust[1] = trust_in(prefixes, prefix)
+            _list(survey, prefixes, ending, places, LONGER)
 
 
 @step
-def _weigh(
-    survey: Record, clues: Table, index: Rules, prefix: int, places: int, kind: int, faintest: float
-) -> None:
-    match, first = survey.matches, index.prefixes[prefix].first_rule
-    survey.prefixes[match], survey.places[match] = prefix, places
+def _list(survey: Record, prefixes: Table, code: int, places: int, kind: int) -> None:
+    expect_look_up(prefixes, code)
+    match = np.uint32(survey.matches)
+    survey.codes[match], survey.places[match], survey.kinds[match] = code, places, kind
     survey.matches += 1
-    for place in range(index.prefixes[prefix].rules):
-        rule = index.rules[np.uint32(first + place)]
+
+
+@step
+def _weigh(survey: Record, clues: Table, index: Rules, match: int, faintest: float) -> None:
+    prefix, kind = index.prefixes[survey.prefixes[match]], survey.kinds[match]
+    for place in range(prefix.rules):
+        rule = index.rules[np.uint32(prefix.first_rule + place)]
         if rule.strength < faintest:
             break
-        nominate(survey, clues, rule.event, as_strongest(rule.strength) + match * CONSEQUENTS + place)
-        clues[np.uint32(rule.event)].strengths[np.uint32(kind)] += rule.strength
+        _nominate(survey, clues, rule.event, as_strongest(rule.strength) + int(match) * CONSEQUENTS + place)
+        clues[np.uint32(rule.event)].strengths[kind] += rule.strength

@@ -53,7 +53,9 @@ CANDIDATE = record(
     event="u4",
     profile="i4",
     prior="f4",  # the logit that the network corrects
-    chance="f4",
+    chance_logit="f4",
+    urgency_logit="f4",
+    chance="f4",  # this and `merit` are worked out only where they are needed
     merit="f4",  # what the threshold applies to: its chance, less the worth of waiting
     hit_place="i4",
     scales=("f4", SCALED_INPUTS),
@@ -136,4 +138,4 @@ def describe_candidate(
         # The table knows a rare event's rules long before the network has had enough examples of them.
         strength = 0.02 + 0.9 * strength_of(clue)
         candidate.prior = 0.693 / 8 * log_bucket(strength / (1 - strength), 3)
-    candidate.scales[KINDS] = np.sqrt(np.sqrt(name.rate))
+    candidate.scales[KINDS] = name.commonness

@@ -10,7 +10,7 @@ from spep.prediction.layout import NEVER, NONE, Record, Table
 from spep.prediction.learned.calibration import calibrate
 from spep.prediction.learned.lanes import Lanes, spread, store
 from spep.prediction.learned.network import (
-    chance_of,
+    chance_logit,
     delay_of,
     fit_candidate,
     fit_context,
@@ -18,13 +18,13 @@ from spep.prediction.learned.network import (
     hidden_layer,
     profile_rate,
     sum_context,
-    urgency_of,
+    urgency_logit,
 )
-from spep.prediction.learned.scorer import assess
+from spep.prediction.learned.scorer import appraise, assess
 from spep.prediction.learned.state import LESSON, WARM_UP, Desk, Scorer, shadow_of
 from spep.prediction.learned.thresholds import count_event, level_of, shadow_predict
 from spep.prediction.names import TARGET
-from spep.prediction.scales import log_bucket
+from spep.prediction.scales import log_bucket, sigmoid
 
 _SCHOOLING = 60_000
 """Every lesson is taken until the scorer has met this many events and as many hits. Then ever fewer are."""
@@ -130,6 +130,7 @@ def _assess_with_hindsight(
         context = desk.contexts[at - start]
         for i in range(context.first_candidate, context.first_candidate + context.candidates):
             candidate = desk.candidates[i]
+            appraise(candidate, options)
             known = hindsight[candidate.event]
             hit = (
                 known.next_place > 0 and history[known.next_place].tick - history[at].tick <= options.horizon
@@ -184,7 +185,7 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
         weight = 1.0 if hit else _weight_of_miss(progress, candidate.chance)
         if weight:
             hidden = hidden_layer(network.weights, summed, candidate)
-            error = min(weight * (chance_of(network.weights, hidden, candidate) - hit), 1.0)
+            error = min(weight * (sigmoid(chance_logit(network.weights, hidden, candidate)) - hit), 1.0)
             urgency_error = (
                 _fit_timing(scorer, hidden, candidate, history, context.place, options) if hit else 0.0
             )
@@ -217,4 +218,4 @@ def _fit_timing(
     )
     fit_delay(network, hidden, delay_of(network.weights, hidden, progress.usual_log_delay) > delay)
     urgent = then.tick - history[at + 1].tick <= options.lead
-    return float(urgency_of(network.weights, hidden, candidate.profile) - urgent)
+    return float(sigmoid(urgency_logit(network.weights, hidden, candidate.profile)) - urgent)

@@ -25,7 +25,7 @@ from spep.prediction.learned.features import (
     profile_row,
 )
 from spep.prediction.learned.lanes import WIDTH, Lanes, gated, load, new_rows, spread, store, total
-from spep.prediction.scales import power_of_two, sigmoid
+from spep.prediction.scales import power_of_two
 
 # Rows that every example moves learn slowest: a burst of like examples would drag all predictions along.
 _BUCKET_RATE = 0.3
@@ -85,14 +85,14 @@ def _head(weights: Table, shared_row: int, own_row: int) -> Lanes:
 
 
 @step
-def chance_of(weights: Table, hidden: Lanes, candidate: Record) -> float:
+def chance_logit(weights: Table, hidden: Lanes, candidate: Record) -> float:
     head = _head(weights, CHANCE_ROW, profile_row(candidate.profile, FOR_CHANCE))
-    return sigmoid(total(hidden * head) + candidate.prior)
+    return float(total(hidden * head) + candidate.prior)
 
 
 @step
-def urgency_of(weights: Table, hidden: Lanes, profile: int) -> float:
-    return sigmoid(total(hidden * _head(weights, URGENCY_ROW, profile_row(profile, FOR_URGENCY))))
+def urgency_logit(weights: Table, hidden: Lanes, profile: int) -> float:
+    return total(hidden * _head(weights, URGENCY_ROW, profile_row(profile, FOR_URGENCY)))
 
 
 @step

@@ -25,10 +25,8 @@ def restored(scorer: Scorer, nodes: Nodes, names: Table) -> Scorer:
 
 def refreshed(scorer: Scorer, nodes: Nodes, names: Table, has_targets: bool) -> Scorer:
     targets = np.flatnonzero((names["role"] == TARGET) & (names["seen"] > 0))
-    targets = targets[np.argsort(-names["rate"][targets], kind="stable")]
+    targets = targets[np.argsort(-names["commonness"][targets], kind="stable")]
     standing = targets[: STANDING_CANDIDATES if has_targets else _COMMONEST]
-    names["standing"] = False
-    names["standing"][standing] = True
     scorer.progress[0].standing[:] = NONE
     scorer.progress[0].standing[: len(standing)] = standing
 
@@ -47,7 +45,8 @@ def _assign_profiles(scorer: Scorer, names: Table, claims: Table, has_targets: b
     chosen = ranked[: min(MAX_PROFILES - 1, np.count_nonzero(claims))]
     profiles[ranked[len(chosen) :]] = 0
     newcomers = chosen[profiles[chosen] == 0]
-    vacant = np.setdiff1d(np.arange(1, MAX_PROFILES), profiles[chosen])[: len(newcomers)]
+    holders = np.bincount(profiles[chosen], minlength=MAX_PROFILES)
+    vacant = np.flatnonzero(holders[1:] == 0)[: len(newcomers)] + 1
     profiles[newcomers] = vacant
 
     count, network = int(profiles.max(initial=0)) + 1, scorer.network

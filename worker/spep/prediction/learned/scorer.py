@@ -2,27 +2,26 @@
 
 import numpy as np
 
-from spep.jit import kernel, step
+from spep.jit import step
 from spep.mining.trie import ABSENT, Nodes, find_child
-from spep.prediction.layout import NONE, Record, Table
+from spep.prediction.layout import Record, Table
 from spep.prediction.learned.calibration import calibrated
 from spep.prediction.learned.evidence import (
-    STANDING_CANDIDATES,
     as_strongest,
     lookback_bits,
     match_rules,
-    nominate,
+    nominate_standing,
     strongest_rule,
     survey_history,
 )
 from spep.prediction.learned.features import describe_candidate, describe_context
 from spep.prediction.learned.lanes import load, store
-from spep.prediction.learned.network import chance_of, delay_of, hidden_layer, sum_context, urgency_of
+from spep.prediction.learned.network import chance_logit, delay_of, hidden_layer, sum_context, urgency_logit
 from spep.prediction.learned.state import MAX_CANDIDATES, Desk, Scorer, shadow_of
-from spep.prediction.learned.thresholds import LEVELS, level_of
+from spep.prediction.learned.thresholds import LEAST_LOGITS, LEVELS, level_of
 from spep.prediction.ledger import MAX_PROPOSALS, PUBLISHED, rank_proposal
 from spep.prediction.names import TARGET
-from spep.prediction.scales import count_bits, lowest_bit
+from spep.prediction.scales import count_bits, lowest_bit, sigmoid
 
 # As multiples of the threshold: the strength below which a rule is not read, and that of a candidate.
 _FAINTEST = 0.6
@@ -34,7 +33,7 @@ _RECENT_CANDIDATES = 3
 _WORTH_OF_WAITING, _WORTH_OF_WAITING_FOR_A_TARGET = 0.65, 0.3
 
 
-@kernel
+@step
 def assess(
     scorer: Scorer,
     desk: Desk,
@@ -50,11 +49,7 @@ def assess(
     threshold = _threshold_as_strength(scorer, options)
     survey_history(survey, clues, history, at, options.lookback)
     match_rules(survey, clues, scorer.rules, history, at, _FAINTEST * threshold)
-    standing = scorer.progress[0].standing
-    for i in range(STANDING_CANDIDATES):
-        if standing[i] == NONE:
-            break
-        nominate(survey, clues, standing[i], 1)
+    nominate_standing(survey, clues, scorer.progress[0].standing)
 
     candidates = desk.candidates[slot * MAX_CANDIDATES :]
     count = _shortlist(candidates, survey, clues, names, arrived, _PROMISING * threshold, options)
@@ -65,16 +60,21 @@ def assess(
     weights = scorer.network.weights
     summed = sum_context(weights, context)
     store(desk.summed, 0, summed)
-    worth_of_waiting = _WORTH_OF_WAITING_FOR_A_TARGET if options.has_targets else _WORTH_OF_WAITING
     for i in range(count):
         event = candidates[i].event
         describe_candidate(candidates[i], survey, clues[event], names[event], history, at, options)
     for i in range(count):
         candidate = candidates[i]
         hidden = hidden_layer(weights, summed, candidate)
-        candidate.chance = chance_of(weights, hidden, candidate)
-        can_wait = 1.0 - urgency_of(weights, hidden, candidate.profile)
-        candidate.merit = candidate.chance * (1.0 - worth_of_waiting * can_wait)
+        candidate.chance_logit = chance_logit(weights, hidden, candidate)
+        candidate.urgency_logit = urgency_logit(weights, hidden, candidate.profile)
+
+
+@step
+def appraise(candidate: Record, options: Record) -> None:
+    worth_of_waiting = _WORTH_OF_WAITING_FOR_A_TARGET if options.has_targets else _WORTH_OF_WAITING
+    candidate.chance = sigmoid(candidate.chance_logit)
+    candidate.merit = candidate.chance * (1.0 - worth_of_waiting * (1.0 - sigmoid(candidate.urgency_logit)))
 
 
 @step
@@ -90,15 +90,18 @@ def _threshold_as_strength(scorer: Scorer, options: Record) -> float:
 def _shortlist(
     candidates: Table, survey: Record, clues: Table, names: Table, arrived: int, least: float, options: Record
 ) -> int:
-    count, recent, bar = 0, min(survey.remembered, _RECENT_CANDIDATES), as_strongest(least)
-    excluded = lookback_bits(survey) if options.only_new else 0
-    for rank in range(survey.found):
-        event = survey.events[rank]
-        clue, name = clues[event], names[event]
-        candidates[np.uint32(count)].event = event
-        promising = (clue.strongest >= bar) | (rank < recent) | name.standing
-        wanted = (name.role == TARGET) & (clue.recalled & excluded == 0)
-        count += promising & wanted & (name.blocked_at[PUBLISHED] != arrived) & (count < MAX_CANDIDATES - 1)
+    """The latest events, and those that are nominated strongly enough, if they may be predicted."""
+    promising, bar = min(survey.remembered, _RECENT_CANDIDATES), as_strongest(least)
+    for rank in range(np.uint32(promising)):
+        survey.promising[rank] = survey.events[rank]
+    for rank in range(np.uint32(promising), np.uint32(survey.found)):
+        event = survey.promising[np.uint32(promising)] = survey.events[rank]
+        promising += clues[event].strongest >= bar
+    count, excluded = 0, lookback_bits(survey) if options.only_new else 0
+    for rank in range(np.uint32(promising)):
+        event = candidates[np.uint32(count)].event = survey.promising[rank]
+        wanted = (names[event].role == TARGET) & (clues[event].recalled & excluded == 0)
+        count += wanted & (names[event].blocked_at[PUBLISHED] != arrived) & (count < MAX_CANDIDATES - 1)
     return count
 
 
@@ -110,7 +113,11 @@ def propose_learned(
     count = 0
     for i in range(desk.contexts[0].candidates):
         candidate = desk.candidates[i]
-        if level_of(candidate.merit) < shadow_of(scorer, candidate.profile, options).chosen:
+        chosen = shadow_of(scorer, candidate.profile, options).chosen
+        if candidate.chance_logit < LEAST_LOGITS[chosen]:
+            continue
+        appraise(candidate, options)
+        if level_of(candidate.merit) < chosen:
             continue
         probability = calibrated(scorer.calibration[0], names[candidate.event], candidate.chance)
         if probability < options.min_probability:

@@ -27,6 +27,9 @@ _TOLL, _TOLL_OF_NOISE, _TOLL_OF_NOISE_FOR_A_TARGET = 0.002, 0.1, 1.0
 
 _LEVEL_NUMBERS = np.arange(LEVELS, dtype=np.float32).reshape(1, LEVELS)
 
+LEAST_LOGITS = np.array([-np.inf, *(-np.log((LEVELS / np.arange(1, LEVELS)) ** 2 - 1) - 0.01), np.inf])
+"""By level, a logit below which no chance reaches it. The margin covers every machine's logarithm."""
+
 
 @step
 def level_of(probability: float) -> int:
