@@ -52,7 +52,7 @@ VARIANTS = {
     "shuffled": as_csv(random.Random(0).sample(ROWS, len(ROWS))),
     "day first": dated("%d/%m/%Y %H:%M:%S"),
     "month first": dated("%m/%d/%Y %I:%M:%S %p"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
 }
@@ -173,7 +173,7 @@ LINE = json.dumps({"time": START, "event": "a", "host": "h"}) + "\n"
         ('<?xml version="1.0"?>\n<log/>', {}, "is XML"),
         (LINE, {"key": "hots"}, "Did you mean --key 'host'"),
         ("[{" + '"a":[' * 10**5, {}, "not a JSON list"),
-        (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], {}, "cut short"),
         (CLEAN + "x" * 2 * MAX_RECORD_BYTES, {}, "longer than 8 MiB"),
         (random.Random(0).randbytes(5000), {}, "is not CSV"),
         (b"PK\3\4 torn", {}, "not a workbook"),

@@ -41,7 +41,7 @@ def saved(tmp_path, content, name="sequences.txt"):
         'a, b, c\n"a","c",\nb,c,\n',
         "a;b;c\na;c;\n;;\nb;c;\n",
         "a\tb\tc\na\tc\nb\tc\n".encode("utf-16"),
-        gzip.compress(b"a b c\na c\nb c\n"),
+        gzip.compress(b"a b c\na c\nb c\n", mtime=0),
         '["a", "b", "c"]\n[["a"], ["c", "c"]]\n["b", "c"]\n',
         "a -1 b -1 c -1 -2\na a -1 c -2\n% note\nb -1 c -1\n",
         "@CONVERTED_FROM_TEXT\n@ITEM=1=a\n@ITEM=2=b\n@ITEM=3=c\n"

@@ -80,9 +80,12 @@ def test_training_aims_at_the_lead():
 
 def test_a_rare_target_is_learned_in_a_crowded_table():
     names = ["rare-cause", *(f"noise-{n % 12}" for n in range(150))]
-    model, _, outcomes = play(cascade_stream(6, 40_000, names), target=("fail*",), max_patterns=60)
-    assert share_of_hits(outcomes) > 0.65
-    assert model.tally().scores()["recall"] > 0.7
+    # Recall varies from 0.68 to 0.79 by seed.
+    runs = [
+        play(cascade_stream(seed, 40_000, names), target=("fail*",), max_patterns=60) for seed in range(4, 8)
+    ]
+    assert fmean(share_of_hits(outcomes) for _, _, outcomes in runs) > 0.7
+    assert fmean(model.tally().scores()["recall"] for model, _, _ in runs) > 0.7
 
 
 def test_a_keys_last_events_are_learned_though_it_never_closes():

@@ -44,6 +44,30 @@ def test_neither_cuts_nor_snapshots_change_the_output(settings):
     assert list(model.patterns().records()) == list(undisturbed.patterns().records())
 
 
+def test_a_young_model_lists_the_patterns_of_a_full_table():
+    rows = cascade_stream(1, 1500, "abcdef", keys=1)
+    learned, paper = (
+        Model(ModelSettings(horizon="10s", scorer=name, half_life="off")) for name in ("learned", "fit")
+    )
+    for model in (learned, paper):
+        feed(model, rows)
+    assert learned.tally().scores()["patterns"] < paper.tally().scores()["patterns"]
+    ours, full = (
+        {tuple(record["pattern"]): record["count"] for record in model.patterns().records()}
+        for model in (learned, paper)
+    )
+    assert ours == full
+
+
+def test_the_digest_follows_the_predictions_rendered_or_not():
+    rows = cascade_stream(1, 3000)
+    loud, quiet, other = (Model(ModelSettings(horizon="60s")) for _ in range(3))
+    loud.observe(as_events(rows))
+    quiet.observe(as_events(rows), predictions=False)
+    other.observe(as_events([*rows[:2000], (*rows[2000][:2], "odd"), *rows[2001:]]))
+    assert loud.digest == quiet.digest != other.digest
+
+
 _PRINT_PREDICTIONS = """
 from spep.model.model import Model
 from spep.settings.model import ModelSettings

@@ -77,7 +77,7 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     schedule.events = 0
     schedule.full_at = min(max(schedule.learned // 4, FIRST_BATCH), LARGEST_BATCH)
     # Each batch walks the whole table, so a long-lived stream waits for more than a few hundred events.
-    schedule.enough_at = min(max(schedule.learned // 16, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
+    schedule.enough_at = min(max(schedule.learned // 8, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
     window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
     schedule.closes_after = state.clock[0].now + max(DAY, 100 * window)
     if settings.batch_length:

@@ -9,7 +9,15 @@ import numpy as np
 
 from spep.jit import prefetch, step
 from spep.prediction.layout import NONE, Record, Table, one, record
-from spep.prediction.learned.rules import (CONSEQUENTS, LONGEST_PREFIX, Rules, expect_look_up, preceded, slot_of, trust_in)
+from spep.prediction.learned.rules import (
+    CONSEQUENTS,
+    LONGEST_PREFIX,
+    Rules,
+    expect_look_up,
+    preceded,
+    slot_of,
+    trust_in,
+)
 
 MEMORY = 62
 """The events of a key that the scorer weighs. Rules match only those within the lookback."""
@@ -28,9 +36,8 @@ CLUE = record(
     strengths=("f4", KINDS),  # of the rules that predict it, summed by kind
     strongest="i4",  # one of those rules: strength, match and place among the consequents, in one number
 )
-_STRENGTH_STEPS = 1 << 16
 _STANDING = 1 << 30
-"""Added to `strongest`, it outdoes every rule."""
+"""Added to `strongest`, it outdoes every rule: no float below 2 has this bit."""
 
 _SURVEY = record(
     remembered="i8",  # `events` starts with those in the history, latest first
@@ -99,13 +106,13 @@ def _nominate(survey: Record, clues: Table, event: int, strongest: int) -> None:
 
 @step
 def as_strongest(strength: float) -> int:
-    """The low byte is left for the rule's match and place."""
-    return (int(strength * _STRENGTH_STEPS) + 1) << 8
+    """The bits of a float, which sort as it does. The low byte is left for the rule's match and place."""
+    return int(np.float32(strength).view(np.int32)) & ~0xFF | 0x100
 
 
 @step
 def strength_of(clue: Record) -> float:
-    return float((clue.strongest % _STANDING >> 8) / _STRENGTH_STEPS)
+    return float(np.int32(clue.strongest % _STANDING).view(np.float32))
 
 
 @step
