@@ -43,6 +43,7 @@ _CONTEXT_INPUTS = 11 + _REMEMBERED_INPUTS
 
 CONTEXT = record(
     place="i4",
+    crowd="i4",  # events in the lookback
     first_candidate="i4",
     candidates="i4",
     inputs="u4",
@@ -92,7 +93,7 @@ def _add(context: Record, row: int, scale: float) -> None:
 def describe_context(
     context: Record, survey: Record, names: Table, history: Table, at: int, options: Record
 ) -> None:
-    context.place, context.inputs = at, 0
+    context.place, context.crowd, context.inputs = at, survey.in_lookback, 0
     _add(context, BIAS_ROW, 1.0)
     for back in range(min(at + 1, 3)):
         _add(context, profile_row(names[history[at - back].event].profile, AS_LATEST + back), 1.0)

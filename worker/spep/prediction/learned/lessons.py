@@ -4,6 +4,8 @@ Nothing is stored for a pending event: its candidates are worked out again from 
 lesson is scored before any of it is learned, because its horizons overlap and would give each other away.
 """
 
+import numpy as np
+
 from spep.jit import kernel, step
 from spep.prediction.history import last_tick_of
 from spep.prediction.layout import NEVER, NONE, Record, Table
@@ -29,7 +31,7 @@ from spep.prediction.scales import log_bucket, sigmoid
 _SCHOOLING = 60_000
 """Every lesson is taken until the scorer has met this many events and as many hits. Then ever fewer are."""
 _LEAST_SHARE = 0.06
-_PLAIN_MISS = 0.1
+_PLAIN_MISS, _LONE_WEIGHT = 0.1, 1.3
 _BEGINNING, _EVENTS_TO_A_BEGINNING = 3, 48
 
 
@@ -179,13 +181,15 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
     network, progress = scorer.network, scorer.progress[0]
     rate = profile_rate(progress.hits, options.has_targets)
     summed, gradient = sum_context(network.weights, context), spread(0.0)
+    # The events of a burst share one future, so together they are worth less than as many lone ones.
+    novelty = _LONE_WEIGHT / np.sqrt(context.crowd)
     for i in range(context.first_candidate, context.first_candidate + context.candidates):
         candidate = desk.candidates[i]
         hit = candidate.hit_place != NONE
         weight = 1.0 if hit else _weight_of_miss(progress, candidate.chance)
         if weight:
             hidden = hidden_layer(network.weights, summed, candidate)
-            error = min(weight * (sigmoid(chance_logit(network.weights, hidden, candidate)) - hit), 1.0)
+            error = novelty * min(weight * (sigmoid(chance_logit(network.weights, hidden, candidate)) - hit), 1.0)
             urgency_error = (
                 _fit_timing(scorer, hidden, candidate, history, context.place, options) if hit else 0.0
             )
