@@ -31,7 +31,7 @@ from spep.prediction.scales import log_bucket, sigmoid
 _SCHOOLING = 60_000
 """Every lesson is taken until the scorer has met this many events and as many hits. Then ever fewer are."""
 _LEAST_SHARE = 0.06
-_PLAIN_MISS, _LONE_WEIGHT = 0.1, 1.3
+_PLAIN_MISS = 0.1
 _BEGINNING, _EVENTS_TO_A_BEGINNING = 3, 48
 
 
@@ -182,7 +182,7 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
     rate = profile_rate(progress.hits, options.has_targets)
     summed, gradient = sum_context(network.weights, context), spread(0.0)
     # The events of a burst share one future, so together they are worth less than as many lone ones.
-    novelty = _LONE_WEIGHT / np.sqrt(context.crowd)
+    novelty = 1.0 / np.sqrt(context.crowd)
     for i in range(context.first_candidate, context.first_candidate + context.candidates):
         candidate = desk.candidates[i]
         hit = candidate.hit_place != NONE

@@ -9,7 +9,7 @@ from spep.mining.trie import Nodes
 from spep.prediction.layout import Table, record
 from spep.prediction.names import TARGET
 
-CONSEQUENTS = 16
+CONSEQUENTS = 8
 LONGEST_PREFIX = 4
 
 # Matching is bound by cache misses, so both records are as small as they can be.
