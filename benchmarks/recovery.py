@@ -138,7 +138,7 @@ def many_partitions(brokers, fifa, options):
     most = options.partitions
     one, many = (peak(partitions, fifa.between(0, 10))[0] for partitions in (1, most))
     print(f"A nearly empty partition costs {(many - one) / (most - 1):.2f} MiB")
-    memory, trouble, patterns = peak(most, fifa.between(0, 2_200))
+    memory, trouble, patterns = peak(most, fifa.between(0, 50_000))
     print(f"{most} partitions of at least {patterns:,} patterns: {memory:,.0f} MiB, {trouble}")
 
 

@@ -18,6 +18,8 @@ from spep.settings.lengths import DAY, Length
 from spep.settings.model import ModelSettings
 
 LARGEST_BATCH = 32_000
+_LARGEST_WIDE_BATCH = 128_000
+"""Context is mined again with every batch, so where it outgrows a batch, the batch grows to match it."""
 _SMALLEST_TIMED_BATCH = 256
 _LARGEST_FIXED_BATCH = 100_000
 
@@ -63,7 +65,7 @@ def _plan_fixed_batch(schedule: Record, length: Length, now: int | None) -> None
 
 def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
     schedule, trend = state.schedule[0], state.trend[0]
-    mine_batch(state, table, settings, draft=settings.scorer == "learned" and not settings.target)
+    carried = mine_batch(state, table, settings, draft=settings.scorer == "learned" and not settings.target)
     context = MAX_CONTEXT if state.histories.usage[0].held <= MAX_HELD else MEMORY
     schedule.events_dropped += _retire(
         state.keys, state.histories, state.key_texts, settings.clock.window, context, table.age
@@ -76,6 +78,8 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
 
     schedule.events = 0
     schedule.full_at = min(max(schedule.learned // 4, FIRST_BATCH), LARGEST_BATCH)
+    if carried > LARGEST_BATCH:
+        schedule.full_at = max(schedule.full_at, min(carried, schedule.learned, _LARGEST_WIDE_BATCH))
     # Each batch walks the whole table, so a long-lived stream waits for more than a few hundred events.
     schedule.enough_at = min(max(schedule.learned // 8, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
     window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
@@ -84,10 +88,10 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
         _plan_fixed_batch(schedule, settings.batch_length, int(state.clock[0].now))
 
 
-def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, draft: bool = False) -> None:
-    """Teach the table the events that it has not seen. The state does not change."""
+def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, draft: bool = False) -> int:
+    """Teach the table its new events, and return how many of context that took. The state does not change."""
     if not (state.schedule[0].events or table.is_draft):
-        return
+        return 0
     age = int(_age_now(state, settings) * AGE_STEPS)
     runs = np.empty(state.schedule[0].events, RUN)
     runs = runs[: _find_runs(state.keys, state.histories, settings.clock.window, runs)]
@@ -97,6 +101,7 @@ def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, dr
     if isinstance(table, PublishedTable):
         table.batch_patterns = settings.batch_patterns
     table.learn(batch, age, state.names["role"] == TARGET if settings.target else None, draft=draft)
+    return size - int(state.schedule[0].events)
 
 
 def _age_now(state: State, settings: ModelSettings) -> float:

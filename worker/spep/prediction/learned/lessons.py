@@ -189,7 +189,9 @@ def _fit(scorer: Scorer, desk: Desk, context: Record, history: Table, options: R
         weight = 1.0 if hit else _weight_of_miss(progress, candidate.chance)
         if weight:
             hidden = hidden_layer(network.weights, summed, candidate)
-            error = novelty * min(weight * (sigmoid(chance_logit(network.weights, hidden, candidate)) - hit), 1.0)
+            error = novelty * min(
+                weight * (sigmoid(chance_logit(network.weights, hidden, candidate)) - hit), 1.0
+            )
             urgency_error = (
                 _fit_timing(scorer, hidden, candidate, history, context.place, options) if hit else 0.0
             )
