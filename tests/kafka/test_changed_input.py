@@ -70,6 +70,18 @@ def test_a_replay_that_lacks_records_is_reported_and_publishes_nothing_twice(tri
     assert (events_learned(trial), published_twice(trial)) == (2_800, 0)
 
 
+def test_an_end_that_was_looked_up_too_early_is_no_gap(trial):
+    trial.send(2_000)
+    trial.run_to_end()
+    worker = trial.worker(flaw="stale-ends")
+    worker.wait_for_log("is restored")
+    trial.send(400)
+    trial.wait_until_caught_up()
+    worker.stop()
+    assert "now ends at" not in worker.log
+    assert trial.differences_from_undisturbed() == {}
+
+
 def test_a_compacted_input_is_read_through_its_holes(brokers, topic, tmp_path):
     compacted = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
     with Trial(brokers, topic, tmp_path, 1, compacted) as trial:

@@ -11,12 +11,14 @@ import sys
 from contextlib import suppress
 
 from spep.cli.main import main
+from spep.kafka import restore
 from spep.kafka.assignment import Assignment
 from spep.kafka.clients import Clients
 from spep.kafka.partition import Partition
 from spep.kafka.state import MANIFEST_KEY
 from spep.kafka.worker import Worker
 from spep.model.model import compile_kernels
+from spep.settings.worker import LATEST
 
 compile_kernels()
 
@@ -130,7 +132,19 @@ def _strand_after_loss():
     Worker._on_lost = strand
 
 
+def _find_stale_ends():
+    """As when the last owner commits between a restore's look at the input and its reading of the state."""
+    offsets_at, stale = restore.offsets_at, [LATEST]
+
+    def stale_once(consumer, topic, partitions, when, patience):
+        found = offsets_at(consumer, topic, partitions, when, patience)
+        return {number: end // 2 for number, end in found.items()} if when in stale and stale.pop() else found
+
+    restore.offsets_at = stale_once
+
+
 FLAWS = {
+    "stale-ends": _find_stale_ends,
     "stranded": _strand_after_loss,
     "no-offsets": _send_no_offsets,
     "loud-replay": _publish_in_replay,

@@ -59,6 +59,16 @@ def test_a_young_model_lists_the_patterns_of_a_full_table():
     assert ours == full
 
 
+def test_a_batch_grows_to_match_its_context(monkeypatch):
+    monkeypatch.setattr(batches, "LARGEST_BATCH", 500)
+    sizes = {}
+    for horizon in ("1s", "10m"):
+        model = Model(ModelSettings(horizon=horizon, max_length=2))
+        feed(model, [(10**12 + 500 * row, f"key-{row % 100}", "abc"[row % 3]) for row in range(12_000)])
+        sizes[horizon] = model._state.schedule[0].full_at
+    assert sizes["1s"] == 500 and sizes["10m"] > 2000
+
+
 def test_the_digest_follows_the_predictions_rendered_or_not():
     rows = cascade_stream(1, 3000)
     loud, quiet, other = (Model(ModelSettings(horizon="60s")) for _ in range(3))

@@ -1,7 +1,6 @@
 """Events as columns: what every reader produces and the model takes."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +50,8 @@ class Texts(NamedTuple):
         return Texts(self.data[np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])], bounds)
 
     def to_utf8(self) -> list[bytes]:
-        data = self.data[self.bounds[0] : self.bounds[-1]].tobytes()
-        return [data[start:stop] for start, stop in pairwise((self.bounds - self.bounds[0]).tolist())]
+        data, ends = self.data[self.bounds[0] : self.bounds[-1]], self.bounds[1:] - self.bounds[0]
+        return np.insert(data, ends, 0xFF).tobytes().split(b"\xff")[:-1]  # UTF-8 never has this byte
 
     def to_list(self) -> list[str]:
         return [text.decode() for text in self.to_utf8()]

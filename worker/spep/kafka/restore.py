@@ -73,19 +73,22 @@ class Restore:
             group_offsets = committed(prober, topic, partitions, patience)
             starts = offsets_at(prober, topic, partitions, EARLIEST, patience)
             ends = offsets_at(prober, topic, partitions, LATEST, patience)
-        for number, stored in read_states(self._clients, topics, partitions, patience):
-            extent = Extent(info.id, starts[number], ends[number])
-            if stored:
-                yield number, Loaded(extent, (self._model(number, stored, unchanged), stored))
-            elif group_offsets[number] < 0:
-                yield number, Loaded(extent, None)
-            else:
-                raise SpepError(
-                    f"The group {topics.name} has read partition {number} of {topic}, but {topics.state} "
-                    "holds nothing for it. If it was deleted on purpose, run "
-                    f"`spep reset --name {topics.name}`. If the group is another application's, choose "
-                    "another --name."
-                )
+            for number, stored in read_states(self._clients, topics, partitions, patience):
+                if stored and stored.position.offset > ends[number]:
+                    # Another owner may have committed since the look above.
+                    ends = offsets_at(prober, topic, partitions, LATEST, patience)
+                extent = Extent(info.id, starts[number], ends[number])
+                if stored:
+                    yield number, Loaded(extent, (self._model(number, stored, unchanged), stored))
+                elif group_offsets[number] < 0:
+                    yield number, Loaded(extent, None)
+                else:
+                    raise SpepError(
+                        f"The group {topics.name} has read partition {number} of {topic}, but {topics.state} "
+                        "holds nothing for it. If it was deleted on purpose, run "
+                        f"`spep reset --name {topics.name}`. If the group is another application's, choose "
+                        "another --name."
+                    )
 
     def _model(self, number: int, stored: Stored, unchanged: Mapping[str, Model]) -> Model:
         deployment = self._deployment

@@ -102,6 +102,12 @@ def _is_worth_extending(walk: Walk, line: Timeline, row: int, own: Occurrences) 
     status, node, mark = walk.status[0], walk.rows[row], walk.marks[row]
     if row >= status["residents"] and node["count"] + node["error"] < status["cut"]:
         return False
+    if row < status["residents"] and not node["children"] and not mark["extended"]:
+        # No extension can beat the cut, so a bound serves as well as a count.
+        most = windows_with(line, own)
+        if node["floor"] + most <= status["cut"]:
+            mark["unknown"] = most
+            return False
     # Short patterns may overdraw the budget further, so that a storm costs the long ones first.
     if status["work"] > status["budget"] * (2 - mark["length"] / status["max_length"]):
         status["stormed"] = True
