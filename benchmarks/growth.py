@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from confluent_kafka import Message
 
+from spep.cli.process import tune_process
 from spep.formats.records import RecordReader
 from spep.model.model import Model, compile_kernels
 from spep.settings.input import InputSettings
@@ -47,6 +48,7 @@ def measure(**changes):
 
 
 if __name__ == "__main__":
+    tune_process()
     compile_kernels()
     cost, snapshot = measure()
     print(f"{USUAL}: {cost:.1f} µs an event, {snapshot:.1f} MiB of snapshot")

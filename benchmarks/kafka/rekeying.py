@@ -94,7 +94,7 @@ def main():
         for name in options.sets:
             events = rig.load(options.data, name, options.events)
             pair = [backlog(kafka, part, None) for part in (events, events.between(0, rig.START_UP_EVENTS))]
-            stage, bare = rig.rate(partial(stage_alone, kafka), pair), rig.rate(kafka.bare, pair)
+            stage, bare = rig.rates([(partial(stage_alone, kafka), pair), (kafka.bare, pair)], options.rounds)
             rig.print_row(
                 name,
                 f"{stage.steady:,.0f}",

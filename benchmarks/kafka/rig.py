@@ -7,6 +7,7 @@ import tempfile
 import time
 import uuid
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +61,7 @@ class Input(NamedTuple):
 def parser(description, sets=tuple(datasets.HORIZONS), events=1_000_000):
     arguments = datasets.parser(description, sets)
     arguments.add_argument("--events", type=int, default=events, help="each set is repeated or cut to this")
+    arguments.add_argument("--rounds", type=int, default=3, help="of which a rate is the median")
     arguments.add_argument(
         "--brokers", help="a running Kafka, where topics are left behind; else one is started"
     )
@@ -153,6 +155,12 @@ def rate(run, pair):
     run(small)
     start_up = run(small)
     return Rate(whole.events, run(whole), start_up)
+
+
+def rates(runs, rounds):
+    """For each run and its pair, the median rate. They take turns, as a shared machine's speed drifts."""
+    found = [[rate(run, pair) for run, pair in runs] for _ in range(rounds)]
+    return [sorted(each, key=attrgetter("steady"))[rounds // 2] for each in zip(*found, strict=True)]
 
 
 def new_name():

@@ -34,16 +34,16 @@ def main():
                 rig.print_row(name, title, f"{few:,.0f}", f"{many:,.0f}", f"{many / few:.2f}")
 
             events, counts = rig.load(options.data, name, options.events), (1, options.partitions)
-            pairs = (fill(events, partitions=count) for count in counts)
-            compare(f"{options.events:,} in all", *(rig.rate(kafka.spep, pair).steady for pair in pairs))
+            runs = [(kafka.spep, fill(events, partitions=count)) for count in counts]
+            compare(f"{options.events:,} in all", *(each.steady for each in rig.rates(runs, options.rounds)))
 
             once = rig.load(options.data, name)
-            pairs = (fill(spread_over(once, count, options.each), partitions=count) for count in counts)
-            compare(f"{options.each:,} in each", *(rig.rate(kafka.spep, pair).steady for pair in pairs))
+            runs = [(kafka.spep, fill(spread_over(once, n, options.each), partitions=n)) for n in counts]
+            compare(f"{options.each:,} in each", *(each.steady for each in rig.rates(runs, options.rounds)))
 
             shared = fill(events, partitions=8)
-            rates = (rig.rate(partial(kafka.spep, workers=count), shared).by_wall for count in (1, 2))
-            compare(f"{options.events:,}, by workers", *rates)
+            runs = [(partial(kafka.spep, workers=count), shared) for count in (1, 2)]
+            compare("by workers", *(each.by_wall for each in rig.rates(runs, options.rounds)))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import gc
 import sys
 import time
 
+from spep.cli.process import tune_process
 from spep.kafka.admin import ClusterAdmin
 from spep.kafka.clients import Clients
 from spep.kafka.rekey_source import RekeyedSource
@@ -22,7 +23,8 @@ def main(brokers, topic, name):
     reading = InputSettings(key="key"), ModelSettings(horizon="1m")
     source = RekeyedSource(clients, ClusterAdmin(clients), settings, *reading, models=6)
     source.open()
-    gc.freeze()  # As `spep run` does.
+    tune_process()  # These three as in `spep run`.
+    gc.freeze()
     gc.set_threshold(100_000)
     while source.end(0) is None:
         source.tend({0})

@@ -23,8 +23,8 @@ def main():
     with rig.open_rig(options.brokers) as kafka:
         for name in options.sets:
             pair = kafka.fill_pair(rig.load(options.data, name, options.events), datasets.HORIZONS[name])
-            spep, bare = rig.rate(kafka.spep, pair), rig.rate(kafka.bare, pair)
-            quix = options.quix and rig.rate(partial(kafka.quix, python=options.quix), pair)
+            runs = [kafka.spep, kafka.bare] + [partial(kafka.quix, python=options.quix)] * bool(options.quix)
+            spep, bare, quix = [*rig.rates([(run, pair) for run in runs], options.rounds), None][:3]
             rig.print_row(
                 name,
                 f"{spep.steady:,.0f}",
