@@ -118,7 +118,7 @@ class RecordReader:
         if b"".join(keys).translate(None, _PRINTABLE_ASCII):
             texts = {key: self._key_text(key) for key in set(keys)}
             return list(map(texts.__getitem__, keys))
-        return list(map(bytes.decode, keys))
+        return b"\n".join(keys).decode().split("\n")[: len(keys)]
 
     def _key_text(self, key: bytes) -> str:
         described = self._registry.key_text(key) if self._registry else None

@@ -13,6 +13,7 @@ from spep.formats.values import Causes
 HEADER_SEARCH_ROWS = 100
 BATCH_ROWS = 2048
 
+_BLANKS = bytes(range(33))
 _LOOKS_LIKE_DATA = re.compile(r"^[+-]?[\d.,]+$|\d[-/.:]\d\d?[-/.:]\d")
 
 
@@ -58,6 +59,8 @@ def tidy(values: list[Any]) -> list[Any]:
         if str not in set(map(type, values)):
             return values
         return [_tidy(value) if type(value) is str else value for value in values]
+    if joined.isascii() and len(joined.encode().translate(None, _BLANKS)) == len(joined):
+        return values
     return list(map(str.strip if joined.isascii() else _tidy, values))
 
 

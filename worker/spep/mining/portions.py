@@ -35,6 +35,8 @@ class Stream(NamedTuple):
 
 
 def without_duplicates(stream: Stream) -> Stream:
+    if np.all(stream.ticks[:-1] < stream.ticks[1:]):
+        return stream
     order = np.lexsort((stream.events, stream.keys, stream.ticks))
     stream = stream.take(order)
     is_first = np.ones(len(order), np.bool_)

@@ -182,8 +182,14 @@ def _string(text: Table, at: int, string: Table) -> int:
     return _literal(text, at, b'"')
 
 
-_DIGIT_PAIRS = np.frombuffer(b"".join(b"%02d" % number for number in range(100)), np.uint8)
+_DIGIT_PAIRS = np.frombuffer(b"".join(b"%02d" % number for number in range(100)), "<u2")
 _POWERS_OF_TEN = np.array([10**exponent for exponent in range(20)], np.uint64)
+
+
+@step
+def _two_digits(text: Table, at: int, value: np.uint64) -> None:
+    pair = _DIGIT_PAIRS[value]
+    text[np.uint64(at)], text[np.uint64(at + 1)] = pair & 0xFF, pair >> 8
 
 
 @kernel
@@ -197,9 +203,7 @@ def _integer(text: Table, at: int, value: int) -> int:
     while rest >= _POWERS_OF_TEN[digits]:
         digits += 1
     for place in range(at + digits - 2, at - 1, -2):
-        pair = np.uint64(2) * (rest % hundred)
-        text[np.uint64(place)] = _DIGIT_PAIRS[pair]
-        text[np.uint64(place + 1)] = _DIGIT_PAIRS[pair + np.uint64(1)]
+        _two_digits(text, place, rest % hundred)
         rest //= hundred
     if digits & 1:
         text[at] = ord("0") + int(rest)
@@ -212,6 +216,7 @@ def _fraction(text: Table, at: int, value: float) -> int:
     if value < 0:
         return _literal(text, at, b"null")
     scaled = int(float(value) * 10_000 + 0.5)
-    end = _integer(text, at + 1, 10_000 + scaled % 10_000)
     text[at], text[at + 1] = ord("0") + scaled // 10_000, ord(".")
-    return end
+    _two_digits(text, at + 2, np.uint64(scaled // 100 % 100))
+    _two_digits(text, at + 4, np.uint64(scaled % 100))
+    return at + 6
