@@ -2,7 +2,7 @@
 
 Partitions are compared in events per CPU-second, as in the throughput benchmark, in two ways: with the same
 events in all, which leaves each of many models young, and with the same events in each partition. Workers are
-compared on 8 partitions in events per second of wall time, with start-up subtracted in the same way.
+compared on 8 partitions of `--events` each, in events per second of wall time, with start-up subtracted in the same way.
 """
 
 from functools import partial
@@ -41,7 +41,7 @@ def main():
             runs = [(kafka.spep, fill(spread_over(once, n, options.each), partitions=n)) for n in counts]
             compare(f"{options.each:,} in each", *(each.steady for each in rig.rates(runs, options.rounds)))
 
-            shared = fill(events, partitions=8)
+            shared = fill(spread_over(once, 8, options.events), partitions=8)
             runs = [(partial(kafka.spep, workers=count), shared) for count in (1, 2)]
             compare("by workers", *(each.by_wall for each in rig.rates(runs, options.rounds)))
 
