@@ -19,7 +19,7 @@ PATTERNS, LENGTH = 50_000, 5
 def batches_of(events, **settings):
     """The batches that a model cuts from the events, and its window in ticks."""
     batches, model = [], Model(ModelSettings(half_life="off", scorer="support", **settings))
-    with patch.object(PatternTable, "learn", lambda _, batch, *__, **___: batches.append(batch)):
+    with patch.object(PatternTable, "learn", lambda _, batch, *__: batches.append(batch)):
         model.observe(events, predictions=False)
         model.patterns()
     return batches, model.settings.clock.window

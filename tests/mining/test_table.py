@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spep.mining import table as table_module
-from spep.mining.batch import AGE_STEPS, NO_EVENTS
+from spep.mining.batch import AGE_STEPS
 from spep.mining.patterns import PatternSet
 from spep.mining.table import PatternTable
 from tests.mining.brute_force import as_key, minimal_spans, window_counts
@@ -130,25 +130,6 @@ def test_small_first_batches_leave_no_error_once_the_opening_is_over(monkeypatch
     best = sorted(window_counts(batcher.keys.values(), 5, 3)[0].values(), reverse=True)
     assert [(r["count"], r["error"]) for r in listed(table).values()] == [(count, 0) for count in best[:30]]
     assert table.error_bound == best[30]
-
-
-def test_a_draft_keeps_the_guarantee_and_becomes_exact_when_asked(monkeypatch):
-    monkeypatch.setattr(table_module, "_OPENING_EVENTS", 1000)
-    monkeypatch.setattr(table_module, "_LEAST_DRAFT", 1)
-    drafts_with_gaps = 0
-    for seed in range(60):
-        rng = random.Random(seed)
-        window = rng.randint(2, 7)
-        table, batcher = PatternTable(window, 5000, 4), Batcher(window)
-        for arrivals in random_cuts(rng, random_stream(rng)):
-            table.learn(batcher.batch(arrivals), draft=True)
-        counts, _ = window_counts(batcher.keys.values(), window, 4)
-        assert_guarantee(PatternSet.of(table, NAMES), counts)
-        drafts_with_gaps += table.error_bound > 0
-        table.learn(NO_EVENTS)
-        assert {pattern: record["count"] for pattern, record in listed(table).items()} == counts
-        assert table.error_bound == 0
-    assert drafts_with_gaps > 10
 
 
 def test_a_storm_is_cut_short_and_keeps_the_guarantee():

@@ -44,21 +44,6 @@ def test_neither_cuts_nor_snapshots_change_the_output(settings):
     assert list(model.patterns().records()) == list(undisturbed.patterns().records())
 
 
-def test_a_young_model_lists_the_patterns_of_a_full_table():
-    rows = cascade_stream(1, 1500, "abcdef", keys=1)
-    learned, paper = (
-        Model(ModelSettings(horizon="10s", scorer=name, half_life="off")) for name in ("learned", "fit")
-    )
-    for model in (learned, paper):
-        feed(model, rows)
-    assert learned.tally().scores()["patterns"] < paper.tally().scores()["patterns"]
-    ours, full = (
-        {tuple(record["pattern"]): record["count"] for record in model.patterns().records()}
-        for model in (learned, paper)
-    )
-    assert ours == full
-
-
 def test_a_batch_grows_to_match_its_context(monkeypatch):
     monkeypatch.setattr(batches, "LARGEST_BATCH", 500)
     sizes = {}

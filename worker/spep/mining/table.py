@@ -19,9 +19,6 @@ _OPENING_EVENTS = 40_000
 _OPENING_EVENTS_PER_PATTERN = 40
 """A stream's opening ends when it outgrows either of these. No name is renumbered that early."""
 
-_LEAST_DRAFT = 2_000
-"""A draft holds this many patterns, and one more for each event."""
-
 _FADED_OUT = 1e-6
 """A pattern with less than this much of a window left is dropped, even if there is room."""
 
@@ -43,8 +40,6 @@ class PatternTable:
         self.age = 0
         self.target_cut = 0.0
         self.opening: Batch | None = NO_EVENTS
-        self.is_draft = False
-        """Whether it has left out patterns that it has room for, until the opening is counted again."""
 
     @property
     def windows(self) -> int:
@@ -54,16 +49,9 @@ class PatternTable:
     def error_bound(self) -> int:
         return min(round_up(self.nodes["floor"].max()), self.windows)
 
-    def learn(
-        self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None, *, draft: bool = False
-    ) -> None:
-        """With `draft`, a young stream's table stays small: a full one would be mostly chance patterns."""
+    def learn(self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None) -> None:
         self._fade(age)
-        batch = self._with_opening(batch, draft)
-        capacity = self.max_patterns
-        if draft and self.opening is not None:
-            capacity = min(capacity, _LEAST_DRAFT + len(self.opening.events))
-        self.is_draft = capacity < self.max_patterns or (self.is_draft and self.opening is not None)
+        batch = self._with_opening(batch)
         self._allow_for_dropped_context(batch)
         line, windows = sliding(batch, self.window, age)
         budget = work_budget(batch, self.max_patterns)
@@ -78,7 +66,7 @@ class PatternTable:
             self.nodes,
             line,
             windows,
-            capacity=capacity,
+            capacity=self.max_patterns,
             max_length=self.max_length,
             above=above,
             budget=budget,
@@ -90,17 +78,16 @@ class PatternTable:
             protected = search.best(claims, room, above)
             self.target_cut = max(self.target_cut, float(claims[~protected].max(initial=0.0)))
             scores = np.where(protected, np.inf, scores)
-        self.nodes = search.trie(search.best(scores, capacity, above))
+        self.nodes = search.trie(search.best(scores, self.max_patterns, above))
         self.stormed = search.stormed
 
-    def _with_opening(self, batch: Batch, draft: bool) -> Batch:
+    def _with_opening(self, batch: Batch) -> Batch:
         """Count the stream's opening once more, as one batch, or its small batches' errors would stay."""
         if self.opening is None or self.stormed:
             self.opening = None
             return batch
         self.opening = self.opening.followed_by(batch)
-        longest = min(_OPENING_EVENTS, _OPENING_EVENTS_PER_PATTERN * self.max_patterns)
-        if len(self.opening.events) > longest or (self.is_draft and not draft):
+        if len(self.opening.events) > min(_OPENING_EVENTS, _OPENING_EVENTS_PER_PATTERN * self.max_patterns):
             batch, self.opening = self.opening, None
             self.nodes, self.target_cut = blank(self.nodes), 0.0
         return batch

@@ -65,7 +65,7 @@ def _plan_fixed_batch(schedule: Record, length: Length, now: int | None) -> None
 
 def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> None:
     schedule, trend = state.schedule[0], state.trend[0]
-    carried = mine_batch(state, table, settings, draft=settings.scorer == "learned" and not settings.target)
+    carried = mine_batch(state, table, settings)
     context = MAX_CONTEXT if state.histories.usage[0].held <= MAX_HELD else MEMORY
     schedule.events_dropped += _retire(
         state.keys, state.histories, state.key_texts, settings.clock.window, context, table.age
@@ -88,9 +88,9 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
         _plan_fixed_batch(schedule, settings.batch_length, int(state.clock[0].now))
 
 
-def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, draft: bool = False) -> int:
+def mine_batch(state: State, table: PatternTable, settings: ModelSettings) -> int:
     """Teach the table its new events, and return how many of context that took. The state does not change."""
-    if not (state.schedule[0].events or table.is_draft):
+    if not state.schedule[0].events:
         return 0
     age = int(_age_now(state, settings) * AGE_STEPS)
     runs = np.empty(state.schedule[0].events, RUN)
@@ -100,7 +100,7 @@ def mine_batch(state: State, table: PatternTable, settings: ModelSettings, *, dr
     _fill(batch, state.histories.entries, age)
     if isinstance(table, PublishedTable):
         table.batch_patterns = settings.batch_patterns
-    table.learn(batch, age, state.names["role"] == TARGET if settings.target else None, draft=draft)
+    table.learn(batch, age, state.names["role"] == TARGET if settings.target else None)
     return size - int(state.schedule[0].events)
 
 

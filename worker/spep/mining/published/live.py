@@ -26,10 +26,8 @@ class PublishedTable(PatternTable):
     def error_bound(self) -> int:
         return min(self.epsilon_count * self.windows // self.epsilon_windows, self.windows)
 
-    def learn(
-        self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None, *, draft: bool = False
-    ) -> None:
-        """As published, nothing fades, targets get no room of their own, and there are no drafts."""
+    def learn(self, batch: Batch, age: int = 0, is_target: NDArray[np.bool_] | None = None) -> None:
+        """As published, nothing fades and targets get no room of their own."""
         work = work_budget(batch, self.batch_patterns)
         method = Spep(self.max_patterns, Limits(self.batch_patterns, self.max_length, self.event_sets, work))
         method.nodes, method.notes = self.nodes, np.zeros(len(self.nodes))
