@@ -54,6 +54,9 @@ _PROPERTIES = {
     "num.network.threads": 2,
     "num.io.threads": 4,
 }
+# Kafka's default. If Kafka 4.3 times a transaction out while it is still starting, it can record the abort
+# without writing the markers, and the transaction then hangs.
+_AFTER_A_RESTART = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000}
 
 
 @contextmanager
@@ -110,12 +113,13 @@ class Broker:
 
     def start(self):
         runtime = _Process if _has_java() else _Container
-        config = self._write_config(runtime.bind_host)
+        is_new = not (self.folder / "data").exists()
+        config = self._write_config(runtime.bind_host, {} if is_new else _AFTER_A_RESTART)
         defines = " ".join(f"'-D{name}={value}'" for name, value in self.system_properties.items())
         java = f"java -Xmx1g -XX:+UseSerialGC {defines} -cp '{runtime.jars()}/*'"
         quick = " ".join([java, *_QUICK_START])
         script = f"exec {java if self._optimised else quick} kafka.Kafka '{config}'"
-        if not (self.folder / "data").exists():
+        if is_new:
             script = f"{quick} kafka.tools.StorageTool format -t {_CLUSTER_ID} -c '{config}' && {script}"
         self._node = runtime(f"exec >>'{self.folder}/log' 2>&1; {script}", self.folder, self._ports.values())
         self._wait_until_ready()
@@ -138,7 +142,7 @@ class Broker:
             self._node.end(signal_number)
             self._node = None
 
-    def _write_config(self, bind_host):
+    def _write_config(self, bind_host, further):
         advertised = {name: address for name, address in self.addresses.items() if name != "CONTROLLER"}
         own = {
             "log.dirs": self.folder / "data",
@@ -148,7 +152,8 @@ class Broker:
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
         }
         path = self.folder / "server.properties"
-        path.write_text("".join(f"{k}={v}\n" for k, v in (_PROPERTIES | own | self.properties).items()))
+        properties = _PROPERTIES | further | own | self.properties
+        path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         return path
 
     def _wait_until_ready(self):

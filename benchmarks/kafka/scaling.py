@@ -2,7 +2,8 @@
 
 Partitions are compared in events per CPU-second, as in the throughput benchmark, in two ways: with the same
 events in all, which leaves each of many models young, and with the same events in each partition. Workers are
-compared on 8 partitions of `--events` each, in events per second of wall time, with start-up subtracted in the same way.
+compared on 8 partitions of `--events` each, in events per second of wall time, with start-up subtracted in
+the same way.
 """
 
 from functools import partial

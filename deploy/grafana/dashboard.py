@@ -130,7 +130,7 @@ ANY_GOOD = [
         "Recent F1",
         "percentunit",
         {"spep": f"name:spep_recent_f1:ratio{OURS}", "{{baseline}}": f"baseline:spep_recent_f1:ratio{OURS}"},
-        "spep should stay above both baselines: repeating a key's last event, and the commonest event.",
+        "spep should stay above both baselines: repeating a key's last event, and the commonest events.",
     ),
     graph(
         "Recent precision",

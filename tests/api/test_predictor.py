@@ -1,6 +1,6 @@
 import doctest
 import pickle
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -53,3 +53,9 @@ def test_bad_events_are_refused_and_leave_no_trace(call, cause):
     with pytest.raises(spep.InputError, match=cause):
         call(predictor)
     assert predictor.scores()["events"] == 0
+
+
+def test_settings_take_a_timedelta_and_name_a_misspelling():
+    assert spep.Predictor(horizon=timedelta(minutes=10)).settings.resolved()["horizon"] == "10m"
+    with pytest.raises(spep.InputError, match="no option 'max_pattern'"):
+        spep.Predictor(horizon="1m", max_pattern=5)

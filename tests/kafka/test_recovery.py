@@ -5,6 +5,8 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 
+from spep.kafka import state_reader
+from spep.kafka.patience import Patience
 from spep.kafka.state import MANIFEST_KEY
 from spep.kafka.topics import TopicSpec
 from tests.kafka.trial import PROTOCOLS, wait_until
@@ -19,7 +21,7 @@ def crash_with_input_to_replay(trial, size=2_000):
     worker.kill()
 
 
-def open_transaction_in_state(trial, seconds):
+def open_transaction_in_state(trial, seconds, partitions=None):
     """As a dead worker leaves one: the broker aborts it when it times out."""
     producer = trial.new_producer(
         **{"transactional.id": trial.topic, "transaction.timeout.ms": seconds * 1000}
@@ -27,7 +29,7 @@ def open_transaction_in_state(trial, seconds):
     producer.init_transactions()
     producer.list_topics(trial.topics.state)
     producer.begin_transaction()
-    for partition in range(trial.partitions):
+    for partition in partitions or range(trial.partitions):
         producer.produce(trial.topics.state, b"never committed", MANIFEST_KEY, partition)
     producer.flush()
     return producer
@@ -61,6 +63,17 @@ def test_a_snapshot_behind_an_open_transaction_is_restored_without_an_eviction(t
     trial.wait_until_caught_up()
     second.stop()
     assert trial.differences_from_undisturbed() == {}
+
+
+def test_an_open_transaction_holds_up_no_other_partition(trial, monkeypatch):
+    monkeypatch.setattr(state_reader, "TAILS", (1, 512))  # So that every partition needs a second read.
+    trial.send(1_000)
+    trial.run_to_end()
+    dead = open_transaction_in_state(trial, 120, [0])
+    states = state_reader.read_states(trial.clients, trial.topics, [0, 1], Patience.of_seconds(30, "a read"))
+    assert next(states)[0] == 1
+    dead.abort_transaction()
+    assert [(number, stored.position.offset) for number, stored in states] == [(0, trial.ends()[0])]
 
 
 def test_sigterm_or_a_new_worker_during_a_restore_saves_no_half_restored_state(trial):

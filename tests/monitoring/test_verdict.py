@@ -29,7 +29,7 @@ def test_the_verdict_says_what_was_caught_how_early_and_at_what_cost(scores):
         "at 3.5 false alerts a day over all keys."
     )
     assert "75% of them had any earlier event" in context
-    assert f"commonest event catches {scores['baselines']['commonest']['onset_hits']}," in context
+    assert f"commonest events catches {scores['baselines']['commonest']['onset_hits']}," in context
 
 
 @pytest.mark.parametrize(("gap", "words"), [(0.1, "is better"), (0.01, "is no better"), (-0.05, "is worse")])

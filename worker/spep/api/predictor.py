@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec
 import msgspec
 import numpy as np
 
+from spep.api.options import settings_from
 from spep.errors import InputError
 from spep.events import MAX_TEXT_BYTES, Events, Texts
 from spep.formats.columns import events_of, time_of, utf8_of
@@ -44,7 +45,7 @@ class Predictor:
 
     @_takes_settings_of(ModelSettings)
     def __init__(self, **settings: Any) -> None:
-        self._adopt(Model(ModelSettings(**settings)))
+        self._adopt(Model(*settings_from(settings, "Predictor", ModelSettings)))
 
     def observe(self, event: Any, time: Any = None, key: Any = None) -> list[Prediction]:
         """Take one event, and return the predictions that it opens.

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 from cyclopts.config import Env, Toml
 
 from spep.cli.process import tune_process
@@ -56,8 +56,7 @@ def main() -> None:
     try:
         app.meta(exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        error.verbose = False
-        _fail(error, InputError.exit_code)
+        _fail(_reworded(error), InputError.exit_code)
     except SpepError as error:
         _fail(error, error.exit_code)
     except BrokenPipeError:
@@ -65,6 +64,13 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         _fail(error, InputError.exit_code if error.filename else SpepError.exit_code)
+
+
+def _reworded(error: CycloptsError) -> Exception:
+    error.verbose = False
+    if isinstance(error, MissingArgumentError) and error.argument and error.argument.name == "--horizon":
+        return InputError("Say how far ahead to predict, as in --horizon 10m. `spep inspect` suggests one.")
+    return error
 
 
 def _fail(error: Exception, exit_code: int) -> None:

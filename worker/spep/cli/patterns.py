@@ -51,6 +51,8 @@ def patterns(
         shown = list(islice(records, top or TABLE_ROWS))
         print_table(shown)
         print(
-            f"\n{len(shown):,} of {len(found):,} patterns, counted in {found.windows:,.0f} windows. "
-            f"A pattern that is not held is in at most {found.error_bound:,.0f} of them."
+            f"\n{len(shown):,} of {len(found):,} patterns, counted in {found.windows:,.0f} windows: one ends "
+            f"at every tick. A pattern that is not held is in at most {found.error_bound:,.0f} of them."
+            + " For rules alone, pass --min-length 2."
+            * (min_length < 2)
         )

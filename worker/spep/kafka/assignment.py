@@ -94,7 +94,12 @@ class Assignment:
         ]
         for restore in stalled:
             numbers = sorted(restore.wanted)
-            log.warning("The restore of %d partitions has stalled, and starts again.", len(numbers))
+            log.warning(
+                "The restore of partitions %s has stalled, and starts again. If that goes on, a transaction "
+                "may hang in %s: `kafka-transactions.sh find-hanging` shows it, and `abort` ends it.",
+                ", ".join(map(str, numbers)),
+                self._deployment.topics.state,
+            )
             restore.wanted.clear()
             self._restores.append(Restore(self._deployment, numbers, {}))
         if stalled:

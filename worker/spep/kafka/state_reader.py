@@ -36,22 +36,33 @@ def read_states(
         closing(clients.consumer(topics.name, UNCOMMITTED)) as prober,
         closing(clients.consumer(topics.name, READER)) as reader,
     ):
-        unread = set(partitions)
-        for attempt, tail in enumerate([*TAILS, *[None] * WHOLE_READS], 1):
-            if not unread:
-                return
-            # A dead worker's open transaction would hide any later snapshot from the committed end.
-            ends = offsets_at(prober, topics.state, unread, LATEST, patience)
-            for partition, latest in read_to(reader, topics.state, ends, patience, tail):
-                try:
-                    stored = assemble(latest)
-                except SnapshotError as error:
-                    if attempt == len(TAILS) + WHOLE_READS or isinstance(error, NewerSnapshot):
-                        raise unreadable(topics, partition, error) from None
-                    continue
-                if stored or tail is None or tail >= ends[partition]:
-                    unread.remove(partition)
-                    yield partition, stored
+        # Those with an open transaction come last, so that the others need not wait for it.
+        stable, ends = (
+            offsets_at(each, topics.state, partitions, LATEST, patience) for each in (reader, prober)
+        )
+        blocked = {number for number in partitions if stable[number] < ends[number]}
+        for group in (set(partitions) - blocked, blocked):
+            yield from _read_latest(prober, reader, topics, group, patience)
+
+
+def _read_latest(
+    prober: Consumer, reader: Consumer, topics: Topics, unread: set[int], patience: Patience
+) -> Iterator[tuple[int, Stored | None]]:
+    for attempt, tail in enumerate([*TAILS, *[None] * WHOLE_READS], 1):
+        if not unread:
+            return
+        # A dead worker's open transaction would hide any later snapshot from the committed end.
+        ends = offsets_at(prober, topics.state, unread, LATEST, patience)
+        for partition, latest in read_to(reader, topics.state, ends, patience, tail):
+            try:
+                stored = assemble(latest)
+            except SnapshotError as error:
+                if attempt == len(TAILS) + WHOLE_READS or isinstance(error, NewerSnapshot):
+                    raise unreadable(topics, partition, error) from None
+                continue
+            if stored or tail is None or tail >= ends[partition]:
+                unread.remove(partition)
+                yield partition, stored
 
 
 def unreadable(topics: Topics, partition: int, error: SnapshotError) -> SnapshotError:

@@ -78,7 +78,7 @@ def _onsets_caught(scores: Scores, settings: ModelSettings) -> str:
 def _onsets_of_baselines(scores: Scores) -> str:
     commonest, repeat_last = (scores["baselines"][name] for name in ("commonest", "repeat_last"))
     return (
-        f"Always predicting the commonest event catches {_or_none(commonest['onset_hits'])}, with "
+        f"Always predicting the commonest events catches {_or_none(commonest['onset_hits'])}, with "
         f"{counted(commonest['onset_misses'], 'false alert')} to spep's {scores['onsets']['misses']:,}; "
         f"repeating the last event catches {_or_none(repeat_last['onset_hits'])}."
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from spep.settings.lengths import DAY, HOUR, MINUTE, SECOND
 
-BASELINES = {"repeat_last": "repeat the last event", "commonest": "the commonest event"}
+BASELINES = {"repeat_last": "repeat the last event", "commonest": "the commonest events"}
 UNDEFINED = "-"
 
 
