@@ -68,14 +68,11 @@ class ScatteredTrial(Trial):
 
     def replayed(self, **settings):
         """The predictions of a plain model on each partition of the internal topic."""
-        return [
-            Message(key=key, value=value)
+        outputs = (
+            Model(ModelSettings(horizon="5m", **settings), partition).observe(events)
             for partition, (events, *_) in self.rekeyed().items()
-            for key, value in zip(
-                *Model(ModelSettings(horizon="5m", **settings), partition).observe(events).predictions,
-                strict=True,
-            )
-        ]
+        )
+        return [Message(key=key, value=value) for each in outputs for key, value in each.predictions.pairs()]
 
     def differences_from_undisturbed(self, *arguments, **_):
         """The merge of live input depends on timing, so the internal topic is what the models are held to."""
