@@ -117,6 +117,8 @@ class Harness:
 
     def _strike(self, signal_number, place):
         victim = self._chance.choice(self._workers)
+        if self._flaw == "no-offsets" and place == "before the offsets":
+            place = "before the commit"  # That flaw leaves no such place.
         if place is None:
             victim.wait_for_log("Serving")
             victim.signal(signal_number)
