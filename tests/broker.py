@@ -55,7 +55,7 @@ _PROPERTIES = {
     "num.io.threads": 4,
 }
 # Kafka's default. If Kafka 4.3 times a transaction out while it is still starting, it can record the abort
-# without writing the markers, and the transaction then hangs.
+# without writing the markers, and the transaction then hangs or is committed with the next.
 _AFTER_A_RESTART = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000}
 
 
