@@ -21,6 +21,8 @@ from spep.kafka.topics import Topics
 
 IDLE_SECONDS = 10
 QUIET_SECONDS = 2
+CONNECT_SECONDS = 2
+"""For the sender and the reader to connect. A new producer takes half a second to get its id."""
 
 
 class Prediction(msgspec.Struct):
@@ -32,6 +34,7 @@ def send_times(kafka, topic, events, rate):
     sent_at = np.empty(events.size)
 
     def noted():
+        time.sleep(CONNECT_SECONDS)
         for chunk in paced([events], rate):
             sent_at[chunk.offsets] = time.monotonic()
             yield chunk
