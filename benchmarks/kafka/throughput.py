@@ -23,8 +23,11 @@ def main():
     with rig.open_rig(options.brokers) as kafka:
         for name in options.sets:
             pair = kafka.fill_pair(rig.load(options.data, name, options.events), datasets.HORIZONS[name])
-            runs = [kafka.spep, kafka.bare] + [partial(kafka.quix, python=options.quix)] * bool(options.quix)
-            spep, bare, quix = [*rig.rates([(run, pair) for run in runs], options.rounds), None][:3]
+            runs = [(kafka.spep, pair), (kafka.bare, pair)]
+            if options.quix:
+                runs.append((partial(kafka.quix, python=options.quix), pair))
+            spep, bare, *peers = rig.rates(runs, options.rounds)
+            quix = peers[0] if peers else None
             rig.print_row(
                 name,
                 f"{spep.steady:,.0f}",

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.api.mine_input import MineInput
+from spep.api.options import settings_from
 from spep.errors import InputError
 from spep.mining.filters import unabsorbed
 from spep.mining.frequent import ANY_LENGTH, DoesNotFit, Limits, all_frequent, commonest
@@ -71,14 +72,8 @@ def mine(source: Minable | None = None, *, topic: str | None = None, **options: 
     >>> [(record["pattern"], record["count"]) for record in found]
     [(['a', 'c'], 2), (['b', 'c'], 2)]
     """
-
-    def take(kind: type) -> Any:
-        return kind(**{each.name: options.pop(each.name) for each in fields(kind) if each.name in options})
-
-    known = {each.name for kind in (MineSettings, InputSettings, ConnectionSettings) for each in fields(kind)}
-    if unknown := sorted(options.keys() - known):
-        raise InputError(f"mine() has no option {unknown[0]!r}.")
-    return mine_with(source, topic, take(MineSettings), take(InputSettings), take(ConnectionSettings))
+    settings = settings_from(options, "mine", MineSettings, InputSettings, ConnectionSettings)
+    return mine_with(source, topic, *settings)
 
 
 def mine_with(

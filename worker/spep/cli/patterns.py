@@ -50,9 +50,8 @@ def patterns(
     else:
         shown = list(islice(records, top or TABLE_ROWS))
         print_table(shown)
+        hint = " For rules alone, pass --min-length 2." if min_length < 2 else ""
         print(
             f"\n{len(shown):,} of {len(found):,} patterns, counted in {found.windows:,.0f} windows: one ends "
-            f"at every tick. A pattern that is not held is in at most {found.error_bound:,.0f} of them."
-            + " For rules alone, pass --min-length 2."
-            * (min_length < 2)
+            f"at every tick. A pattern that is not held is in at most {found.error_bound:,.0f} of them.{hint}"
         )
