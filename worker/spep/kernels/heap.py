@@ -44,7 +44,7 @@ def drop_first(heap: Heap) -> None:
     entries, size, place = heap.entries, heap.size[0], 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += child + 1 < size and _is_before(entries, child + 1, child)
+        child += (child + 1 < size) & _is_before(entries, child + 1, child)
         if _is_before(entries, size, child):
             break
         entries[place], place = entries[child], child
@@ -53,4 +53,5 @@ def drop_first(heap: Heap) -> None:
 
 @step
 def _is_before(entries: Array, one: int, other: int) -> bool:
-    return bool((entries[one].at, entries[one].order) < (entries[other].at, entries[other].order))
+    """Without a branch, as ties are common and hard to guess."""
+    return bool(entries[one].at < entries[other].at + (entries[one].order < entries[other].order))

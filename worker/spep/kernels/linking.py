@@ -10,6 +10,9 @@ from typing import Any
 from llvmlite.binding import Linkage, parse_assembly
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NoPythonSupportedFeatureValidation
+
+from spep.kernels.indexing import UnsignedIndexes
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -45,6 +48,9 @@ class _KernelLibrary(_Library):
             # An array travels as seven arguments. LLVM drops the unused ones only from a private function.
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
+            # One event runs more code than the processor's first cache holds, so smaller code is faster.
+            if not function.is_declaration:
+                function.add_function_attribute("optsize")
         manager, builder = self._codegen._module_pass_manager()
         manager.run(self._final_module, builder)
 
@@ -75,7 +81,10 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         state = self.state
         state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
-        return super().define_pipelines()
+        [pipeline] = super().define_pipelines()
+        pipeline.add_pass_after(UnsignedIndexes, NoPythonSupportedFeatureValidation)
+        pipeline.finalize()
+        return [pipeline]
 
 
 class StepCompiler(KernelCompiler):

@@ -3,8 +3,7 @@
 Windows are never built. A pattern's minimal occurrences rise in both start and end, so one scan after each
 end, up to the next one's end, finds every minimal occurrence that is one event longer.
 
-These loops are most of spep's work. A scan reads bit masks, so that it steps over repeats, and indexes are
-unsigned, which spares a test for negative ones on every access.
+These loops are most of spep's work. A scan reads bit masks, so that it steps over repeats.
 """
 
 from typing import Any, NamedTuple
@@ -49,8 +48,7 @@ _REACH = 63
 
 
 class Extensions(NamedTuple):
-    """Scratch space. An extension is known by its last event as a node spells it, so the arrays by extension
-    take `~event` as an index from their end."""
+    """Scratch space. An extension is known by its last event: see `extension_of`."""
 
     positions: NDArray[Any]
     previous: NDArray[np.int32]
@@ -121,6 +119,12 @@ def _pack(
 
 
 @step
+def extension_of(space: Extensions, event: int) -> int:
+    """For an event as a node spells it. Those that join a set count from the end."""
+    return event if event >= 0 else len(space.counts) + event
+
+
+@step
 def size_of(counts: Any) -> int:
     return int(np.int64(counts["sizes"] & _LOW))
 
@@ -145,7 +149,7 @@ def find_followers(own: Occurrences, space: Extensions) -> tuple[int, int]:
     """Find and count the extensions by a later event. Also return how many events the scans span."""
     _plan_scans(own, space)
     found = spanned = 0
-    for number in range(uint64(len(own))):
+    for number in range(len(own)):
         scan, start = space.scans[number], own[number] >> _HALF
         first, size, bits = scan["first"], scan["size"], scan["firsts"]
         while bits:
@@ -167,7 +171,7 @@ def _plan_scans(own: Occurrences, space: Extensions) -> None:
     """A loop of its own, without branches, so that the processor can wait for many cache lines at once."""
     following = len(space.positions)
     for number in range(len(own) - 1, -1, -1):
-        scan, occurrence = space.scans[uint64(number)], own[uint64(number)]
+        scan, occurrence = space.scans[number], own[number]
         first = space.positions[occurrence & _LOW]["after"]
         size = max(min(following, space.positions[occurrence >> _HALF]["stop"]) - first, 0)
         scan["first"], scan["size"], scan["firsts"] = first, size, _firsts(space, first, size)
@@ -176,7 +180,7 @@ def _plan_scans(own: Occurrences, space: Extensions) -> None:
 
 @step
 def _firsts(space: Extensions, at: int, size: int) -> Any:
-    return space.firsts[uint64(at)] & ((_ONE << uint64(min(size, _REACH))) - _ONE)
+    return space.firsts[at] & ((_ONE << uint64(min(size, _REACH))) - _ONE)
 
 
 @step
@@ -216,7 +220,7 @@ def add_set_extensions(
             if line.events[last] == line.events[first] and last + 1 < line.after[last]:
                 is_held, is_new = _holds_last_step(line, last, rows, row)
                 for at in range(last + 1, line.after[last] if is_held else 0):
-                    extension = uint64(len(space.counts) + ~line.events[at])
+                    extension = uint64(extension_of(space, ~line.events[at]))
                     if not space.slots[extension]:
                         space.slots[extension] = 1
                         found = _count_occurrence(
@@ -246,12 +250,12 @@ def list_touched(space: Extensions, found: int) -> int:
     """Return how many extensions occur."""
     touched = 0
     if len(space.counts) < found:
-        for extension in range(uint64(len(space.counts))):
-            space.touched[uint64(touched)] = extension
+        for extension in range(len(space.counts)):
+            space.touched[touched] = extension
             touched += space.counts[extension]["sizes"] != 0
     else:
-        for number in range(uint64(found)):
-            space.touched[uint64(touched)] = space.labels[number] & _LOW
+        for number in range(found):
+            space.touched[touched] = space.labels[number] & _LOW
             touched += space.labels[number] <= _LOW
     return touched
 
@@ -259,7 +263,7 @@ def list_touched(space: Extensions, found: int) -> int:
 @step
 def store_occurrences(space: Extensions, found: int, store: Occurrences) -> None:
     """Group the occurrences by extension in `store`. Unwanted ones go to `store[0]`, to spare a branch."""
-    for number in range(uint64(found)):
+    for number in range(found):
         label = space.labels[number]
         slot = uint64(space.slots[label & _LOW])
         store[slot + (label >> _HALF) * uint64(slot != 0)] = space.found[number]
@@ -267,8 +271,8 @@ def store_occurrences(space: Extensions, found: int, store: Occurrences) -> None
 
 @step
 def clear(space: Extensions, touched: int) -> None:
-    for number in range(uint64(touched)):
-        extension = np.uint32(space.touched[number])
+    for number in range(touched):
+        extension = space.touched[number]
         counts = space.counts[extension]
         counts["gain"] = counts["covered"] = 0.0
         counts["spans"] = counts["sizes"] = space.slots[extension] = 0

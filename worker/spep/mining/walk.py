@@ -11,6 +11,7 @@ from spep.mining.extensions import (
     Occurrences,
     add_set_extensions,
     clear,
+    extension_of,
     find_events,
     find_followers,
     list_touched,
@@ -122,12 +123,12 @@ def _extend(walk: Walk, space: Extensions, row: int, touched: int) -> None:
     """Count the residents among a row's extensions, admit those that beat the cut, and bound the rest."""
     status, node, mark = walk.status[0], walk.rows[row], walk.marks[row]
     for child in range(node["first_child"], node["first_child"] + node["children"]):
-        _count(walk, child, space.counts[walk.rows[child]["event"]], mark["gain"])
+        _count(walk, child, space.counts[extension_of(space, walk.rows[child]["event"])], mark["gain"])
     floor = node["floor"]
     mark["extended"], mark["first_new"] = True, status["rows"]
     best_dropped = 0.0
     for number in range(touched):
-        extension = np.uint32(space.touched[number])
+        extension = space.touched[number]
         counts = space.counts[extension]
         if floor + counts["gain"] > status["cut"] and counts["gain"] > 0:
             event = space.touched[number] - (0 if extension < status["names"] else len(space.counts))
@@ -173,12 +174,12 @@ def _plan_visits(walk: Walk, space: Extensions, row: int, free: int) -> bool:
     for number in range(node["children"] + mark["new_children"]):
         is_new = number >= node["children"]
         child = mark["first_new"] + number - node["children"] if is_new else node["first_child"] + number
-        event = walk.rows[child]["event"]
-        if walk.marks[child]["wanted"] and size_of(space.counts[event]):
+        extension = extension_of(space, walk.rows[child]["event"])
+        if walk.marks[child]["wanted"] and size_of(space.counts[extension]):
             visit = walk.visits[status["visits"]]
             status["visits"] += 1
-            visit["row"], visit["first"], space.slots[event] = child, free, free
-            free += size_of(space.counts[event])
+            visit["row"], visit["first"], space.slots[extension] = child, free, free
+            free += size_of(space.counts[extension])
             visit["stop"] = free
     is_any: bool = status["visits"] > before
     return is_any

@@ -88,15 +88,15 @@ def end_record(page: Page, key: Array, at: int) -> None:
 
 @step
 def _head(text: Array, at: int, kind: int, size: int) -> None:
-    text[np.uint64(at)] = kind
+    text[at] = kind
     for i in range(1, _HEAD):
-        text[np.uint64(at + i)] = size >> (32 - 8 * i) & 0xFF
+        text[at + i] = size >> (32 - 8 * i) & 0xFF
 
 
 @step
 def put_literal(text: Array, at: int, literal: bytes | Array) -> int:
     for i in range(len(literal)):
-        text[np.uint64(at + i)] = literal[i]
+        text[at + i] = literal[i]
     return at + len(literal)
 
 
@@ -110,7 +110,7 @@ def put_string(text: Array, at: int, string: Array) -> int:
             at += 1
         elif byte == ord('"') or byte == ord("\\"):
             at = put_literal(text, at, b"\\")
-        text[np.uint64(at)] = byte
+        text[at] = byte
         at += 1
     return put_literal(text, at, b'"')
 
@@ -120,9 +120,9 @@ _POWERS_OF_TEN = np.array([10**exponent for exponent in range(20)], np.uint64)
 
 
 @step
-def _two_digits(text: Array, at: int, value: np.uint64) -> None:
-    pair = _DIGIT_PAIRS[value]
-    text[np.uint64(at)], text[np.uint64(at + 1)] = pair & 0xFF, pair >> 8
+def _four_digits(text: Array, at: int, value: np.uint64) -> None:
+    high, low = _DIGIT_PAIRS[value // _POWERS_OF_TEN[2]], _DIGIT_PAIRS[value % _POWERS_OF_TEN[2]]
+    text[at], text[at + 1], text[at + 2], text[at + 3] = high & 0xFF, high >> 8, low & 0xFF, low >> 8
 
 
 @subroutine
@@ -131,15 +131,17 @@ def put_integer(text: Array, at: int, value: int) -> int:
         return put_literal(text, at, b"null")
     if value < 0:
         at = put_literal(text, at, b"-")
-    rest, hundred = np.uint64(abs(value)), np.uint64(100)
+    rest = np.uint64(abs(value))
     digits = 13 if rest >= _POWERS_OF_TEN[12] else 1  # most are epoch milliseconds
     while rest >= _POWERS_OF_TEN[digits]:
         digits += 1
-    for place in range(at + digits - 2, at - 1, -2):
-        _two_digits(text, place, rest % hundred)
-        rest //= hundred
-    if digits & 1:
-        text[at] = ord("0") + int(rest)
+    place = at + digits
+    while place >= at + 4:
+        place, rest, four = place - 4, rest // _POWERS_OF_TEN[4], rest % _POWERS_OF_TEN[4]
+        _four_digits(text, place, four)
+    while place > at:
+        text[place - 1] = ord("0") + int(rest % _POWERS_OF_TEN[1])
+        place, rest = place - 1, rest // _POWERS_OF_TEN[1]
     return at + digits
 
 
@@ -150,6 +152,5 @@ def put_fraction(text: Array, at: int, value: float) -> int:
         return put_literal(text, at, b"null")
     scaled = int(float(value) * 10_000 + 0.5)
     text[at], text[at + 1] = ord("0") + scaled // 10_000, ord(".")
-    _two_digits(text, at + 2, np.uint64(scaled // 100 % 100))
-    _two_digits(text, at + 4, np.uint64(scaled % 100))
+    _four_digits(text, at + 2, np.uint64(scaled % 10_000))
     return at + 6

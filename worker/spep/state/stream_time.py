@@ -81,7 +81,7 @@ def advance(clock: Record, voter: int, time: int, options: Record) -> bool:
 def _seat_of(clock: Record, voter: int) -> int:
     """`voters` if it has none."""
     seat: int = clock.voters
-    for other in range(clock.voters):
+    for other in range(VOTERS):
         seat = min(seat, other if clock.voter[other] == voter else VOTERS)
     return seat
 

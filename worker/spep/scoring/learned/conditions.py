@@ -45,7 +45,7 @@ def _is_on(example: Record, lane: int) -> bool:
 @step
 def _add(example: Record, lane: int, code: int) -> None:
     if _is_on(example, lane):
-        place = np.uint32(example.conditions)
+        place = example.conditions
         example.lanes[place], example.codes[place] = lane, code
         example.conditions += 1
 
@@ -88,7 +88,7 @@ def _add_suffixes(example: Record, history: Array, latest: int) -> None:
     """The exact last few events, however long ago they were. A key's start counts as one."""
     at, code = example.place, latest
     for back in range(1, min(at + 2, SUFFIXES + 1)):
-        code = extended(code, history[np.uint32(at - back)].event + 1 if back <= at else 0)
+        code = extended(code, history[at - back].event + 1 if back <= at else 0)
         _add(example, FIRST_SUFFIX + back - 1, code)
     if at:
         eightfolds = log_bucket(max(history[at].time - history[at - 1].time, 0) + 1, 0) // 3
@@ -106,9 +106,7 @@ def _add_sets(example: Record, match_state: Record, stats: Array, history: Array
             break
         example.recent[rank], example.members[rank], example.names = event, member(event), rank + 1
         in_lookback += example.members[rank]
-        together += example.members[rank] * (
-            history[np.uint32(example.place - lowest_bit(places))].tick == example.tick
-        )
+        together += example.members[rank] * (history[example.place - lowest_bit(places)].tick == example.tick)
     if not options.in_events:
         _add(example, TOGETHER, extended(TOGETHER, together))
     _add(example, IN_LOOKBACK, extended(IN_LOOKBACK, in_lookback))
@@ -125,9 +123,7 @@ def _add_companions(
         if free >> event % COMPANIONS & 1:
             free ^= 1 << event % COMPANIONS
             lane = FIRST_COMPANION + event % COMPANIONS
-            age = (
-                example.tick - history[np.uint32(example.place - lowest_bit(stats[event].recency_mask))].tick
-            )
+            age = example.tick - history[example.place - lowest_bit(stats[event].recency_mask)].tick
             bucket = min(age, 1)
             if age >= options.lookback:
                 bucket = 2 + log_bucket(age / options.lookback, 0) // 2

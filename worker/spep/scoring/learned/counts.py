@@ -98,13 +98,13 @@ def prefetch_line(counts: Array, code: int) -> None:
 @step
 def line_of(counts: Array, code: int) -> int:
     home = _home(counts, code)
-    other = home ^ 1 if counts[np.uint32(home ^ 1)].code == code else len(counts) - 1
-    return home if counts[np.uint32(home)].code == code else other
+    other = home ^ 1 if counts[home ^ 1].code == code else len(counts) - 1
+    return home if counts[home].code == code else other
 
 
 @step
 def hits_of(line: Record, event: int) -> int:
-    return int(line.hits[np.uint32(place_of(line.events, event & EVENT_BITS | _LISTED))])
+    return int(line.hits[place_of(line.events, event & EVENT_BITS | _LISTED)])
 
 
 @step
@@ -122,14 +122,14 @@ def _claim(counts: Array, code: int) -> int:
 @step
 def count(counts: Array, code: int, followers: Array) -> int:
     """Note one trial of a condition, and what followed it. Return the trials that it had before."""
-    line = counts[np.uint32(_claim(counts, code))]
+    line = counts[_claim(counts, code)]
     before = int(line.trials)
     line.trials += 1
     for event in followers:
         tag = event & EVENT_BITS | _LISTED
         place = place_of(line.events, tag)
         if place < FOLLOWERS:
-            line.hits[np.uint32(place)] = min(line.hits[np.uint32(place)] + 1, line.trials)
+            line.hits[place] = min(line.hits[place] + 1, line.trials)
         else:
             _admit(line, tag)
     if line.trials > COUNT_MEMORY:
@@ -146,7 +146,7 @@ def _admit(line: Record, tag: int) -> None:
     if rarest == FOLLOWERS:
         rarest = 0
         for place in range(1, FOLLOWERS):
-            rarest = place if line.hits[place] < line.hits[np.uint32(rarest)] else rarest
+            rarest = place if line.hits[place] < line.hits[rarest] else rarest
     if line.hits[rarest] <= 1:
         line.events[rarest], line.hits[rarest] = tag, 1
     else:

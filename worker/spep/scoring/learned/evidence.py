@@ -78,17 +78,16 @@ def scan_history(match_state: Record, candidate_stats: Array, history: Array, at
     """The lookback holds the ticks after `edge`."""
     events = match_state.events
     for rank in range(match_state.found):
-        stats = candidate_stats[events[np.uint32(rank)]]
+        stats = candidate_stats[events[rank]]
         stats.recency_mask = stats.strongest = 0
         for kind in range(KINDS):
             stats.strengths[kind] = 0.0
     found = in_lookback = 0
     for back in range(min(at + 1, MEMORY)):
-        entry = history[np.uint32(at - back)]
-        event = np.uint32(entry.event)
-        events[np.uint32(found)] = event
-        found += candidate_stats[event].recency_mask == 0
-        candidate_stats[event].recency_mask |= 1 << back
+        entry = history[at - back]
+        stats, events[found] = candidate_stats[entry.event], entry.event
+        found += stats.recency_mask == 0
+        stats.recency_mask |= 1 << back
         in_lookback += entry.tick > edge
     match_state.remembered, match_state.found, match_state.in_lookback = found, found, in_lookback
 
@@ -109,15 +108,13 @@ def nominate_targets(match_state: Record, candidate_stats: Array, events: Array)
 @step
 def nominate(match_state: Record, candidate_stats: Array, event: int) -> None:
     """Make it a candidate, however weak its rules are."""
-    _list_event(
-        match_state, candidate_stats, event, candidate_stats[np.uint32(event)].strongest | _IS_NOMINATED
-    )
+    _list_event(match_state, candidate_stats, event, candidate_stats[event].strongest | _IS_NOMINATED)
 
 
 @step
 def _list_event(match_state: Record, candidate_stats: Array, event: int, strongest: int) -> None:
-    stats = candidate_stats[np.uint32(event)]
-    match_state.events[np.uint32(match_state.found)] = event
+    stats = candidate_stats[event]
+    match_state.events[match_state.found] = event
     match_state.found += (stats.recency_mask | stats.strongest) == 0
     stats.strongest = max(stats.strongest, strongest)
 
@@ -134,28 +131,25 @@ def strength_of(stats: Record) -> float:
 
 
 @step
-def match_rules(
-    match_state: Record, candidate_stats: Array, index: Rules, history: Array, at: int, weakest: float
-) -> None:
-    """In three passes, so that the processor waits for all the cache lines of a pass at once."""
-    _list_prefixes(match_state, candidate_stats, index.prefixes, history, at)
+def find_prefixes(match_state: Record, index: Rules) -> None:
+    """Keep the listed prefixes that the table has."""
     known = 0
-    for match in range(np.uint32(match_state.matches)):
-        slot, place = slot_of(index.prefixes, match_state.codes[match]), np.uint32(known)
-        prefix = index.prefixes[np.uint32(slot)]
+    for match in range(match_state.matches):
+        slot, place = slot_of(index.prefixes, match_state.codes[match]), known
+        prefix = index.prefixes[slot]
         prefetch(index.rules, prefix.first_rule)
         match_state.prefixes[place], match_state.kinds[place] = slot, match_state.kinds[match]
         known += prefix.shrinkage != 0
     match_state.shrinkage[0] = match_state.shrinkage[1] = 0.0
-    for match in range(np.uint32(known)):
+    match_state.matches = known
+    for match in range(known):
         kind, shrinkage = match_state.kinds[match], shrinkage_of(index.prefixes, match_state.prefixes[match])
         match_state.shrinkage[0] = shrinkage if kind == LATEST else match_state.shrinkage[0]
         match_state.shrinkage[1] = shrinkage if kind >= PAIR else match_state.shrinkage[1]
-        _add_rules(match_state, candidate_stats, index, match, weakest)
 
 
 @step
-def _list_prefixes(
+def list_prefixes(
     match_state: Record, candidate_stats: Array, prefixes: Array, history: Array, at: int
 ) -> None:
     """The latest events alone, each of a few paired with the very latest, and the history's suffixes."""
@@ -171,11 +165,11 @@ def _list_prefixes(
     suffix = latest = preceded(0, history[at].event, 1)
     back, tick = 0, history[at].tick
     for length in range(2, LONGEST_PREFIX + 1):
-        while back < match_state.in_lookback and history[np.uint32(at - back)].tick == tick:
+        while back < match_state.in_lookback and history[at - back].tick == tick:
             back += 1
         if back == match_state.in_lookback:
             break
-        entry = history[np.uint32(at - back)]
+        entry = history[at - back]
         suffix, tick = preceded(suffix, entry.event, length), entry.tick
         _list_prefix(match_state, prefixes, preceded(latest, entry.event, 2), PAIR)
         if length > 2:
@@ -185,17 +179,18 @@ def _list_prefixes(
 @step
 def _list_prefix(match_state: Record, prefixes: Array, code: int, kind: int) -> None:
     prefetch_prefix(prefixes, code)
-    match = np.uint32(match_state.matches)
+    match = match_state.matches
     match_state.codes[match], match_state.kinds[match] = code, kind
     match_state.matches += 1
 
 
 @step
-def _add_rules(match_state: Record, candidate_stats: Array, index: Rules, match: int, weakest: float) -> None:
-    prefix, kind = index.prefixes[match_state.prefixes[match]], match_state.kinds[match]
-    for place in range(prefix.rules):
-        rule = index.rules[np.uint32(prefix.first_rule + place)]
-        if rule.strength < weakest:
-            break
-        _list_event(match_state, candidate_stats, rule.event, as_strongest(rule.strength))
-        candidate_stats[np.uint32(rule.event)].strengths[kind] += rule.strength
+def match_rules(match_state: Record, candidate_stats: Array, index: Rules, weakest: float) -> None:
+    for match in range(match_state.matches):
+        prefix, kind = index.prefixes[match_state.prefixes[match]], match_state.kinds[match]
+        for rule in range(prefix.first_rule, prefix.first_rule + prefix.rules):
+            event, strength = index.rules[rule].event, index.rules[rule].strength
+            if strength < weakest:
+                break
+            _list_event(match_state, candidate_stats, event, as_strongest(strength))
+            candidate_stats[event].strengths[kind] += strength

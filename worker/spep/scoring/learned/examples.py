@@ -52,8 +52,6 @@ CANDIDATE = record(
     event="u4",
     embedding_slot="i4",
     probability_logit="f4",
-    urgency_logit="f4",
-    tie_logit="f4",
     raw_probability="f4",  # this and `score` are worked out only where they are needed
     score="f4",  # what the threshold applies to: the raw probability, less the waiting discount
     base_rate="f4",  # how often it follows any example of this kind
@@ -61,4 +59,5 @@ CANDIDATE = record(
     scales=("f4", SCALED_INPUTS),
     rows=("u2", CANDIDATE_INPUTS),
     lanes=("f4", (LANE_ROWS, WIDTH)),  # see `lanes.py`
+    hidden=("f4", (1, WIDTH)),
 )

@@ -59,7 +59,7 @@ def _count_bucket(places: int) -> int:
 
 @step
 def _time_bucket(history: Array, later: int, earlier: int, options: Record) -> int:
-    new, old = history[np.uint32(later)], history[np.uint32(earlier)]
+    new, old = history[later], history[earlier]
     if options.in_events:
         # Coarse: nothing bounds these gaps, and a new pace would land in buckets that were never trained.
         return _bucket(max(new.time - old.time, 0), 0, 1) // 7

@@ -60,7 +60,7 @@ def score_and_label(
         score_candidates(scorer, scratch, names, key, example, NONE, options)
         for i in range(example.first_candidate, example.first_candidate + example.candidates):
             candidate = scratch.candidates[i]
-            set_score(candidate)
+            set_score(candidate, scorer.network.weights, options)
             label = labels[candidate.event]
             candidate.hit_place = label.next_place if 0 < label.next_place < known_until else NONE
             label.shadow = NONE

@@ -4,8 +4,6 @@ A lane holds the log odds that its condition's counts add to those after the lat
 network learns how far to believe each lane. That is logistic context mixing, as in the PAQ compressors.
 """
 
-import numpy as np
-
 from spep.kernels.arithmetic import logit, sigmoid
 from spep.kernels.jit import step
 from spep.kernels.layout import Array, Record, field, record
@@ -41,7 +39,7 @@ assert (_NOMINATING | 1 << ALWAYS).bit_count() <= NOMINATING_LANES
 
 @step
 def prefetch_lines(example: Record, counts: Array) -> None:
-    for i in range(np.uint32(example.conditions)):
+    for i in range(example.conditions):
         prefetch_line(counts, example.codes[i])
 
 
@@ -50,7 +48,7 @@ def find_lines(example: Record, counts: Array, match_state: Record, stats: Array
     """Look the conditions up, and nominate what has followed one of the telling ones `least` often."""
     for row in range(example.lane_rows):
         store(example.trials, row, broadcast(0.0))
-    for i in range(np.uint32(example.conditions)):
+    for i in range(example.conditions):
         lane, example.lines[i] = example.lanes[i], line_of(counts, example.codes[i])
         line = counts[example.lines[i]]
         example.trials[lane // WIDTH, lane % WIDTH] = line.trials
@@ -65,10 +63,10 @@ def find_lines(example: Record, counts: Array, match_state: Record, stats: Array
 def gather_hits(example: Record, counts: Array, candidate: Record) -> None:
     for row in range(example.lane_rows):
         store(candidate.lanes, row, broadcast(0.0))
-    for i in range(np.uint32(example.conditions)):
+    for i in range(example.conditions):
         lane = example.lanes[i]
         hits = hits_of(counts[example.lines[i]], candidate.event)
-        candidate.lanes[np.uint32(lane // WIDTH), np.uint32(lane % WIDTH)] = hits
+        candidate.lanes[lane // WIDTH, lane % WIDTH] = hits
 
 
 @step
@@ -94,7 +92,7 @@ def to_log_odds(example: Record, candidate: Record, rule_strength: float) -> Non
 
 @step
 def count_conditions(example: Record, counts: Array) -> None:
-    for i in range(np.uint32(example.conditions)):
+    for i in range(example.conditions):
         count(counts, example.codes[i], example.followers[: example.followed])
 
 

@@ -141,9 +141,9 @@ def embedding_rate(hits: int) -> float:
 @step
 def _descend(network: Network, row: int, gradient: Vector, squared: float, rate: float) -> None:
     squared_gradients = min(
-        network.squared_gradients[np.uint32(row)] + np.float32(squared), np.float32(MAX_SQUARED_GRADIENTS)
+        network.squared_gradients[row] + np.float32(squared), np.float32(MAX_SQUARED_GRADIENTS)
     )
-    network.squared_gradients[np.uint32(row)] = squared_gradients
+    network.squared_gradients[row] = squared_gradients
     step_size = np.float32(rate) / np.sqrt(squared_gradients + np.float32(ADAGRAD_EPSILON))
     store(network.weights, row, load(network.weights, row) - gradient * broadcast(step_size))
 

@@ -32,7 +32,7 @@ def propose_learned(
         chosen = 0 if example.is_forecast else in_use
         if candidate.probability_logit < LEAST_LOGITS[chosen]:
             continue
-        set_score(candidate)
+        set_score(candidate, scorer.network.weights, options)
         if level_of(candidate.score) < chosen:
             continue
         probability = candidate.raw_probability

@@ -4,8 +4,6 @@ Training counts what follows each set of up to three names, whenever an event co
 found among those counts by forward selection, and its confidence is the rate that they hold.
 """
 
-import numpy as np
-
 from spep.kernels.arithmetic import count_bits, lowest_bit
 from spep.kernels.jit import step
 from spep.kernels.layout import Array, Record
@@ -48,7 +46,7 @@ def count_sets(example: Record, counts: Array) -> None:
 
 @step
 def _rate(counts: Array, members: int, event: int, prior_rate: float, prior: float) -> float:
-    line = counts[np.uint32(line_of(counts, set_code(members)))]
+    line = counts[line_of(counts, set_code(members))]
     return float((hits_of(line, event) + prior * prior_rate) / (line.trials + prior))
 
 
@@ -106,7 +104,7 @@ def other_reasons(weights: Array, example: Record, candidate: Record) -> int:
         reasons |= (of_field >= REASON_LOGIT) << (lane - FIRST_FIELD) // FIELD_LANES
     lanes = example.past_lanes
     while lanes:
-        past, lanes = past + terms[0, np.uint32(lowest_bit(lanes))], lanes & (lanes - 1)
+        past, lanes = past + terms[0, lowest_bit(lanes)], lanes & (lanes - 1)
     return reasons | BY_PAST * (past >= REASON_LOGIT)
 
 

@@ -3,8 +3,6 @@
 Sets of events are bit masks, as in `evidence.py`: bit n stands for the event n places before `at`.
 """
 
-import numpy as np
-
 from spep.kernels.arithmetic import count_bits, log_bucket, lowest_bit
 from spep.kernels.jit import step
 from spep.kernels.layout import NEVER, Array, Record
@@ -17,7 +15,7 @@ PHASES, DAILY_PATTERNS, ONSET_COUNTS = 1 + 5 * 4 * 2 * 3, 2 * 4, 8 * 8
 
 @step
 def latest_tick(places: int, history: Array, at: int) -> int:
-    return int(history[np.uint32(at - lowest_bit(places))].tick)
+    return int(history[at - lowest_bit(places)].tick)
 
 
 @step
@@ -26,8 +24,8 @@ def scan_rhythms(match_state: Record, stats: Array, history: Array, example: Rec
     at, day, horizon = example.place, _day(options), options.horizon
     onsets = yesterday = earlier_days = recently = lately = whole_days = 0
     for back in range(min(at + 1, MEMORY)):
-        entry = history[np.uint32(at - back)]
-        earlier = stats[np.uint32(entry.event)].recency_mask & -2 << back
+        entry = history[at - back]
+        earlier = stats[entry.event].recency_mask & -2 << back
         gap = entry.tick - latest_tick(earlier if earlier else 1, history, at)
         onsets |= ((earlier == 0) | (gap > options.lookback)) << back
         age = example.tick - entry.tick

@@ -61,7 +61,7 @@ def slot_of(prefixes: Array, code: int) -> int:
     """Where the prefix is, or else an empty slot."""
     slot = _home_of(prefixes, code)
     while True:
-        prefix = prefixes[np.uint32(slot)]
+        prefix = prefixes[slot]
         if (prefix.shrinkage == 0) | (prefix.code == code):
             return slot
         slot = slot + 1 if slot + 1 < len(prefixes) else 0
@@ -69,7 +69,7 @@ def slot_of(prefixes: Array, code: int) -> int:
 
 @step
 def shrinkage_of(prefixes: Array, prefix: int) -> float:
-    return float(prefixes[np.uint32(prefix)].shrinkage * (1 / _NO_SHRINKAGE))
+    return float(prefixes[prefix].shrinkage * (1 / _NO_SHRINKAGE))
 
 
 @kernel

@@ -5,11 +5,14 @@ import numpy as np
 from spep.kernels.arithmetic import sigmoid
 from spep.kernels.jit import step, subroutine
 from spep.kernels.layout import NEVER, Array, Record
+from spep.kernels.simd import load, store
 from spep.scoring.learned.aims import level_in_use
 from spep.scoring.learned.conditions import list_conditions
 from spep.scoring.learned.evidence import (
     MEMORY,
     as_strongest,
+    find_prefixes,
+    list_prefixes,
     lookback_bits,
     match_rules,
     nominate_targets,
@@ -26,7 +29,12 @@ from spep.scoring.learned.hyperparameters import (
     WEAKEST_CANDIDATE,
     WEAKEST_RULE,
 )
-from spep.scoring.learned.lanes import find_lines, gather_hits, prefetch_lines, to_log_odds
+from spep.scoring.learned.lanes import (
+    find_lines,
+    gather_hits,
+    prefetch_lines,
+    to_log_odds,
+)
 from spep.scoring.learned.network import (
     hidden_layer,
     probability_logit,
@@ -66,11 +74,16 @@ def score_candidates(
     threshold = 0.0 if options.has_targets or example.is_forecast else _threshold(scorer, options)
     strength = threshold * _sure_confidence(options)
     scan_history(match_state, stats, history, example.place, example.tick - options.lookback)
+    # Each look-up prefetches what a later one reads, and other work goes between the two.
+    list_prefixes(match_state, stats, scorer.rules.prefixes, history, example.place)
     list_conditions(example, scorer.lane_use[0].off, scorer.ranks, match_state, stats, key, options)
     prefetch_lines(example, counts)
     if example.on_timer:
         scan_rhythms(match_state, stats, history, example, options)
-    match_rules(match_state, stats, scorer.rules, history, example.place, WEAKEST_RULE * strength)
+    find_prefixes(match_state, scorer.rules)
+    describe_example(example, match_state, names, history, options)
+    summed = sum_example(weights, example)
+    match_rules(match_state, stats, scorer.rules, WEAKEST_RULE * strength)
     nominate_targets(match_state, stats, scorer.progress[0].default_candidates)
     find_lines(example, counts, match_state, stats, WEAKEST_CANDIDATE * threshold)
 
@@ -79,10 +92,6 @@ def score_candidates(
     count = example.candidates = _shortlist(
         candidates, example, match_state, stats, names, arrived, least, options
     )
-    if not count:
-        return
-    describe_example(example, match_state, names, history, options)
-    summed = sum_example(weights, example)
     # Three passes, as the processor stalls if it loads a vector whose lanes it has only just stored.
     for i in range(count):
         event = candidates[i].event
@@ -94,18 +103,17 @@ def score_candidates(
         candidate = candidates[i]
         hidden = hidden_layer(weights, summed, candidate)
         candidate.probability_logit = probability_logit(weights, hidden, example, candidate)
-        candidate.urgency_logit = urgency_logit(weights, hidden, candidate.embedding_slot)
-        candidate.tie_logit = (
-            -np.inf if options.in_events else tie_logit(weights, hidden, candidate.embedding_slot)
-        )
+        store(candidate.hidden, 0, hidden)
 
 
 @step
-def set_score(candidate: Record) -> None:
+def set_score(candidate: Record, weights: Array, options: Record) -> None:
+    hidden, slot = load(candidate.hidden, 0), candidate.embedding_slot
     candidate.raw_probability = sigmoid(candidate.probability_logit)
-    urgency = sigmoid(candidate.urgency_logit)
+    urgency = sigmoid(np.float32(urgency_logit(weights, hidden, slot)))
     # Waiting for the rest of a tick costs no warning time.
-    discount = 1.0 if candidate.tie_logit > SURE_TIE_LOGIT else WAITING_DISCOUNT
+    is_tie = not options.in_events and tie_logit(weights, hidden, slot) > SURE_TIE_LOGIT
+    discount = 1.0 if is_tie else WAITING_DISCOUNT
     candidate.score = candidate.raw_probability * (1.0 - discount * (1.0 - urgency))
 
 
@@ -137,14 +145,14 @@ def _shortlist(
     recent = TIMER_CANDIDATES if example.on_timer else RECENT_CANDIDATES
     promising = min(match_state.remembered, MEMORY // 4 if example.is_forecast else recent)
     bar = as_strongest(least)
-    for rank in range(np.uint32(promising)):
+    for rank in range(promising):
         match_state.promising[rank] = match_state.events[rank]
-    for rank in range(np.uint32(promising), np.uint32(match_state.found)):
-        event = match_state.promising[np.uint32(promising)] = match_state.events[rank]
+    for rank in range(promising, match_state.found):
+        event = match_state.promising[promising] = match_state.events[rank]
         promising += candidate_stats[event].strongest >= bar
     count, excluded = 0, lookback_bits(match_state) if options.only_new else 0
-    for rank in range(np.uint32(promising)):
-        event = candidates[np.uint32(count)].event = match_state.promising[rank]
+    for rank in range(promising):
+        event = candidates[count].event = match_state.promising[rank]
         wanted = (names[event].role == TARGET) & (candidate_stats[event].recency_mask & excluded == 0)
         count += wanted & (names[event].blocked_at[MODEL] != arrived) & (count < MAX_CANDIDATES - 1)
     return count
