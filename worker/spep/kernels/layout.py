@@ -75,13 +75,19 @@ def with_room(array: Array, needed: int, spare: float = 0.5) -> Array:
     if needed <= len(array):
         return array
     grown = np.zeros(needed + int(needed * spare), array.dtype)
-    grown[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
+    copy_rows(array, grown)
     return grown
 
 
+def copy_rows(source: Array, target: Array) -> None:
+    """Copy to the start of `target`, as bytes: NumPy copies records field by field, many times slower."""
+    target[: len(source)].view(np.uint8)[:] = source.view(np.uint8)
+
+
 def copied(array: Array) -> Array:
-    """Copied as bytes: NumPy copies records field by field, many times slower."""
-    return array.view(np.uint8).copy().view(array.dtype)
+    copy = np.empty_like(array)
+    copy_rows(array, copy)
+    return copy
 
 
 POOL = record(used="i8", live="i8", free="i8")

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.kernels.jit import kernel
+from spep.kernels.layout import copy_rows
 from spep.mining.extensions import make_extensions
 from spep.mining.timeline import Timeline, sorted_within_ticks
-from spep.mining.trie import NODE, ROOT, Nodes, arrange, copy_rows, lengths
+from spep.mining.trie import NODE, ROOT, Nodes, arrange, lengths
 from spep.mining.walk import MARK, STATUS, VISIT, Walk, advance
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spep.kernels.jit import kernel, step
-from spep.kernels.layout import derived, field, record
+from spep.kernels.layout import copy_rows, derived, field, record
 
 # Floats, because counts fade. Lifetime counts are whole numbers, and exact up to 2**53.
 _COUNT = field("f8", low=0)
@@ -140,11 +140,6 @@ def _place(nodes: Nodes, other: Nodes, places: NDArray[np.int32]) -> int:
             size += 1
         places[node] = place
     return size
-
-
-def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
-    """Copy to the start of `target`, as bytes: NumPy copies records field by field, many times slower."""
-    target[: len(source)].view(np.uint8)[:] = source.view(np.uint8)
 
 
 def without(nodes: Nodes, earlier: Nodes) -> Nodes:

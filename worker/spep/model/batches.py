@@ -77,11 +77,13 @@ def close_batch(state: State, table: PatternTable, settings: ModelSettings) -> N
     drift.changed = False
 
     schedule.events = 0
-    schedule.full_at = min(max(schedule.learned // 4, FIRST_BATCH), LARGEST_BATCH)
+    # The learned scorer counts as it goes, so it needs fresh rules less than one that has nothing else.
+    growth = schedule.learned if settings.scorer == "learned" else schedule.learned // 4
+    schedule.full_at = min(max(growth, FIRST_BATCH), LARGEST_BATCH)
     if carried > LARGEST_BATCH:
         schedule.full_at = max(schedule.full_at, min(carried, schedule.learned, _LARGEST_WIDE_BATCH))
     # Each batch walks the whole table, so a long-lived stream waits for more than a few hundred events.
-    schedule.enough_at = min(max(schedule.learned // 8, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
+    schedule.enough_at = min(max(growth // 2, _SMALLEST_TIMED_BATCH), LARGEST_BATCH)
     window = 0 if settings.clock.in_events else settings.clock.window * settings.clock.tick
     schedule.closes_after = state.clock[0].now + max(DAY, 100 * window)
     if settings.batch_length:

@@ -13,6 +13,7 @@ from spep.kafka.input import order
 from spep.kafka.input.order import ENTRY, NO_EVENT, Queues, Taken
 from spep.kafka.input.pool import EventPool
 from spep.kernels.columns import block_rows
+from spep.kernels.layout import copy_rows
 
 Column = NDArray[np.int64]
 Order = NDArray[np.uint16]
@@ -144,7 +145,7 @@ class Buffer:
             return
         for queue, room in zip(cramped.tolist(), rooms.tolist(), strict=True):
             start, held = self._free, entries[heads[queue] : tails[queue]]
-            entries[start : start + len(held)] = held
+            copy_rows(held, entries[start:])
             heads[queue], tails[queue], self._ends[queue] = start, start + len(held), start + room
             self._free += room
 
