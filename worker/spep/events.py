@@ -109,12 +109,12 @@ class Events(NamedTuple):
 
     def between(self, start: int, stop: int) -> "Events":
         stop = min(stop, self.size)
-        return self.select(slice(start, stop), lambda texts: texts.between(start, stop))
+        return self._select(slice(start, stop), lambda texts: texts.between(start, stop))
 
     def take(self, rows: NDArray[np.integer]) -> "Events":
-        return self.select(rows, lambda texts: texts.take(rows))
+        return self._select(rows, lambda texts: texts.take(rows))
 
-    def select(self, rows: slice | NDArray[np.integer], select: Callable[[Texts], Texts]) -> "Events":
+    def _select(self, rows: slice | NDArray[np.integer], select: Callable[[Texts], Texts]) -> "Events":
         """`select` picks the same rows from a column of texts."""
         return Events(
             self.times[rows],

@@ -14,16 +14,17 @@ from spep.kernels.jit import kernel, step
 
 Array = NDArray[Any]
 
-NO_EVENT = -1
-
 VOTES, FAR_STRIDE = 31, 16
 """A head is compared with its next 31 entries, and with 31 spread further, to see past a burst."""
 LOOKAHEAD = VOTES * FAR_STRIDE
 
 _AT_ONCE, _NEVER = -(2**62), 2**62
 
-ENTRY = np.dtype([("offset", "i8"), ("time", "i8"), ("event", "i4"), ("descents", "u4")])
-"""`event` is a row of the pool, or NO_EVENT. `descents` counts how often time has fallen in its queue."""
+ENTRY = np.dtype([("offset", "i8"), ("time", "i8"), ("descents", "i8")])
+"""`descents` counts how often time has fallen in its queue."""
+
+_NO_EVENT = _NEVER
+"""The time of a record that has none. With that it votes against no head."""
 
 
 class Queues(NamedTuple):
@@ -41,23 +42,24 @@ class Queues(NamedTuple):
 class Taken(NamedTuple):
     order: Array
     """The queue of each record."""
-    events: Array
+    times: Array
+    offsets: Array
     queues: Array
-    """The pool's row, and the queue, of each event."""
+    """These three are of each event."""
     counts: Array
     """Of the records, and of the events."""
 
 
 @kernel
-def append(queues: Queues, numbers: Array, offsets: Array, rows: Array, times: Array, first: int) -> None:
-    """Add records to the queues `numbers`. Event i is of record `rows[i]`, and is the pool's `first + i`."""
+def append(queues: Queues, numbers: Array, offsets: Array, rows: Array, times: Array) -> None:
+    """Add records to the queues `numbers`. Event i is of record `rows[i]`."""
     event = 0
     for row in range(len(numbers)):
         queue, offset = numbers[row], offsets[row]
         if event == len(rows) or rows[event] != row:
-            _push(queues, queue, offset, _NEVER, NO_EVENT)  # With that time it votes against no head.
+            _push(queues, queue, offset, _NO_EVENT)
         while event < len(rows) and rows[event] == row:
-            _push(queues, queue, offset, times[event], first + event)
+            _push(queues, queue, offset, times[event])
             event += 1
         queues.fetched[queue] = offset + 1
 
@@ -125,13 +127,13 @@ def _has_more_to_take(queues: Queues) -> bool:
 
 
 @step
-def _push(queues: Queues, queue: int, offset: int, time: int, event: int) -> None:
+def _push(queues: Queues, queue: int, offset: int, time: int) -> None:
     tail = queues.tails[queue]
     entry = queues.entries[tail]
     entry["descents"] = 0
     if tail > queues.heads[queue]:
         entry["descents"] = queues.entries[tail - 1]["descents"] + (time < queues.entries[tail - 1]["time"])
-    entry["offset"], entry["time"], entry["event"] = offset, time, event
+    entry["offset"], entry["time"] = offset, time
     queues.tails[queue] += 1
 
 
@@ -141,8 +143,9 @@ def _take_record(queues: Queues, queue: Any, taken: Taken) -> None:
     entries, head, counts = queues.entries, queues.heads[queue], taken.counts
     offset = entries[head]["offset"]
     while head < queues.tails[queue] and entries[head]["offset"] == offset:
-        if entries[head]["event"] != NO_EVENT:
-            taken.events[counts[1]], taken.queues[counts[1]] = entries[head]["event"], queue
+        if entries[head]["time"] != _NO_EVENT:
+            taken.times[counts[1]], taken.offsets[counts[1]] = entries[head]["time"], offset
+            taken.queues[counts[1]] = queue
             counts[1] += 1
         head += 1
     queues.heads[queue] = head
@@ -168,7 +171,7 @@ def _sort_key(queues: Queues, queue: int) -> tuple[int, int]:
     if head == tail or _is_at_limit(queues, queue):
         return _NEVER, _NEVER
     entry = queues.entries[head]
-    if len(queues.heads) == 1 or entry["event"] == NO_EVENT:
+    if len(queues.heads) == 1 or entry["time"] == _NO_EVENT:
         return _AT_ONCE, entry["offset"]
     if queues.entries[min(tail - 1, head + LOOKAHEAD)]["descents"] == entry["descents"]:
         return entry["time"], entry["offset"]  # No voter is earlier.
@@ -183,7 +186,7 @@ def _is_outvoted(entries: Array, head: int, tail: int, stride: int) -> bool:
     """Whether most of the entries at this stride behind the head are earlier, and at least two."""
     time, voters, earlier = entries[head]["time"], 0, 0
     for place in range(head + stride, min(tail, head + VOTES * stride + 1), stride):
-        voters += entries[place]["event"] != NO_EVENT
+        voters += entries[place]["time"] != _NO_EVENT
         earlier += entries[place]["time"] < time
     return earlier > max(voters // 2, 1)
 

@@ -110,7 +110,7 @@ def score_candidates(
 def set_score(candidate: Record, weights: Array, options: Record) -> None:
     hidden, slot = load(candidate.hidden, 0), candidate.embedding_slot
     candidate.raw_probability = sigmoid(candidate.probability_logit)
-    urgency = sigmoid(np.float32(urgency_logit(weights, hidden, slot)))
+    urgency = sigmoid(urgency_logit(weights, hidden, slot))
     # Waiting for the rest of a tick costs no warning time.
     is_tie = not options.in_events and tie_logit(weights, hidden, slot) > SURE_TIE_LOGIT
     discount = 1.0 if is_tie else WAITING_DISCOUNT
