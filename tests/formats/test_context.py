@@ -12,6 +12,7 @@ import spep
 from spep.events import MAX_TEXT_BYTES
 from spep.formats.columns import context_values, events_of
 from spep.formats.context import context_text, context_texts
+from spep.formats.extraction import Extractor
 from spep.formats.files.reader import read_file
 from spep.formats.messages.decoder import RecordReader
 from spep.kafka.rekey import records as rekey_records
@@ -125,3 +126,11 @@ def test_a_field_that_never_has_a_value_draws_one_warning():
     for _ in range(3):
         reader.read(records(*ROWS * 200))
     assert reader.warnings == ["--context modle has had no value in 1,200 events. Check its name."]
+
+
+@pytest.mark.parametrize("odd", [" 7.50 ", "True", "1e-07", "", "\ud800", 3.5])
+def test_a_column_of_measurements_is_spelled_as_each_value_would_be(odd):
+    values = [f"{row / 7}" for row in range(300)] + [odd]
+    extractor = Extractor(InputSettings(), key=None, time=None, needs_key=False, context=["load"])
+    events = extractor.extract({"event": ["a"] * 301, "load": values}.get, 301, {}).events
+    assert events.context[0].to_list() == list(map(context_text, values))

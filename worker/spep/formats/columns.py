@@ -80,6 +80,8 @@ def context_values(fields: Sequence[str], given: Any) -> list[Any]:
         return [None] * len(fields)
     if not fields:
         raise InputError("Name the context fields first, as in Predictor(context=['model'], ...).")
+    if type(given) is dict and all(map(given.__contains__, fields)):
+        return list(map(given.__getitem__, fields))
     names = given if isinstance(given, Mapping) else _names_in(given)
     # A whole row may hold other fields too. Beside an absent field, another name may be its misspelling.
     absent = [field for field in fields if field not in names]

@@ -10,6 +10,7 @@ from spep.formats.values import Unreadable, as_text
 
 WORDS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false", "NaN": "", "nan": ""}
 _FRACTION = r"[+-]?(?:(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d\d?)?|\d+[eE][+-]\d\d?)"
+_NUMBER_STARTS = "+-.0123456789"
 _is_fraction = re.compile(_FRACTION, re.ASCII).fullmatch
 
 SIGNIFICANT_DIGITS = 6
@@ -19,10 +20,13 @@ _ROUNDED = f".{SIGNIFICANT_DIGITS}g"
 
 def context_text(value: Any) -> str:
     """The same for 7, 7.0 and "7.00", or for True and "TRUE". A missing value is the empty text."""
+    # The first two cases give what the rest would, but faster.
+    if type(value) is bool or (type(value) is int and abs(value) < 2**63):
+        return as_text(value)
     if type(value) is float and 1e-4 <= abs(value) < 10**SIGNIFICANT_DIGITS - 1:
-        return format(value, _ROUNDED)  # The usual case, as below but faster.
+        return format(value, _ROUNDED)
     text = (value if type(value) is str else _any_text(value)).strip()
-    if _is_fraction(text):
+    if text[:1] in _NUMBER_STARTS and _is_fraction(text):
         number = float(text)
         is_short = abs(number) < 10**SIGNIFICANT_DIGITS
         return as_text(float(format(number, _ROUNDED)) if is_short else round(number, 0))

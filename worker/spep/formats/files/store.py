@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from spep.events import Events, Texts
 from spep.formats.diagnostics import lookalike_warning, rounding_warning, runs_backwards
 
-_REMEMBERED_TEXTS = 2**18
+_REMEMBERED_TEXTS, _REMEMBERED_VALUES = 2**18, 2**13
+"""A context field has few values, or else mostly new ones, for which a large dictionary is only slower."""
 
 
 class NumberedEvents(NamedTuple):
@@ -29,7 +30,9 @@ class EventStore:
 
     def __init__(self, context_fields: int = 0) -> None:
         self._times = bytearray()
-        self._columns = [_TextColumn() for _ in range(2 + context_fields)]
+        self._columns = list(
+            map(_TextColumn, [_REMEMBERED_TEXTS] * 2 + [_REMEMBERED_VALUES] * context_fields)
+        )
         self.keys, self.names, *self._context = self._columns
         self.size = 0
         self.rejected = 0
@@ -99,12 +102,13 @@ class EventStore:
 class _TextColumn:
     """A number for each row, and each text once for as long as it is remembered."""
 
-    def __init__(self) -> None:
+    def __init__(self, remembered: int) -> None:
+        self._remembered = remembered
         self._numbers, self._data, self._bounds = bytearray(), bytearray(), bytearray(8)
         self._known: defaultdict[str, int] = defaultdict(count().__next__)
 
     def add(self, texts: list[str]) -> None:
-        if len(self._known) > _REMEMBERED_TEXTS:
+        if len(self._known) > self._remembered:
             self._known.clear()
         before = len(self._known)
         self._numbers += np.fromiter(map(self._known.__getitem__, texts), np.int32, len(texts)).tobytes()

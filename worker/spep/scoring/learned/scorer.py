@@ -1,7 +1,5 @@
 """Finds the candidates of an example, and scores them."""
 
-import numpy as np
-
 from spep.kernels.arithmetic import sigmoid
 from spep.kernels.jit import step, subroutine
 from spep.kernels.layout import NEVER, Array, Record
