@@ -1,7 +1,11 @@
 """The kernels that scan JSON must give what msgspec and plain Python give, on every input."""
 
 import json
+import os
 import random
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,3 +119,18 @@ def test_context_values_are_spelled_alike():
     assert respelled(Texts.of(texts)).to_list() == list(map(context_text, texts))
     numbers = [float(text) for text in texts[20_000:40_000]]
     assert list(map(context_text, numbers)) == list(map(context_text, texts[20_000:40_000]))
+
+
+def test_no_index_is_out_of_bounds(tmp_path):
+    """The tests with random input, once more with Numba's bounds checks and a cache of their own."""
+    folder = Path(__file__).parent
+    tests = [
+        f"{folder}/test_scanning.py::test_scanning_equals_decoding",
+        f"{folder}/test_scanning.py::test_context_values_are_spelled_alike",
+        f"{folder}/test_logs.py::test_any_line_gives_a_valid_name_whatever_its_neighbours",
+    ]
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *tests], env=checked, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
