@@ -35,7 +35,7 @@ def deliver(merge, records, now=0):
         if not times
     ]
     merge.add(
-        np.array([queue for queue, _, _ in records]), offsets, Decoded(events, rejects, 0, 0, rows), now
+        np.array([queue for queue, _, _ in records]), Decoded(events, rejects, 0, 0, rows, offsets), now
     )
 
 

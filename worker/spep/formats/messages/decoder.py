@@ -50,6 +50,12 @@ class Decoded(NamedTuple):
     """Dropped by --where or --ignore."""
     rows: NDArray[np.int64]
     """For each event, the index of its record among those that were read."""
+    offsets: NDArray[np.int64]
+    """Of each record that was read."""
+
+
+def record_offsets(messages: Sequence[Message]) -> NDArray[np.int64]:
+    return np.fromiter([message.offset() for message in messages], np.int64, len(messages))
 
 
 class RecordReader:
@@ -95,11 +101,11 @@ class RecordReader:
             columns, undecoded = {path: items.column(path) for path in self._paths}, items.causes
             poll, present = poll.take(items.rows), present[items.rows]
         events, causes, filtered = self._extract(poll, columns, undecoded)
-        rows, offsets = events.offsets, np.fromiter([message.offset() for message in poll.messages], np.int64)
+        rows, offsets = present[events.offsets], record_offsets(polled)
         if self._empty_context:
             self._warn_of_empty_context(events)
         events = events._replace(offsets=offsets[rows])
-        return Decoded(events, _rejects(polled, present, causes), tombstones, filtered, present[rows])
+        return Decoded(events, _rejects(polled, present, causes), tombstones, filtered, rows, offsets)
 
     def fields_of(self, messages: Sequence[Message], causes: Causes) -> list[dict[str, Any]]:
         """All that the settings could name in each record, and why payloads could not be decoded. Under

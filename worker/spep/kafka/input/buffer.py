@@ -70,20 +70,21 @@ class Buffer:
         """No further record lies before this offset."""
         self.fetched[queue] = max(self.fetched[queue], offset)
 
-    def add(self, queues: Column, offsets: Column, decoded: Decoded) -> None:
-        """`queues` and `offsets` are those of the records that were decoded."""
+    def add(self, queues: Column, decoded: Decoded) -> None:
+        """`queues` has that of each record."""
         entries = np.maximum(np.bincount(decoded.rows, minlength=len(queues)), 1)
         self._entries.make_room(np.bincount(queues, entries, len(self.fetched)).astype(np.int64))
         events = decoded.events
         rows, times = (np.require(each, np.int64, ["C", "W"]) for each in (decoded.rows, events.times))
-        order.append(self._queues, queues, offsets, rows, times)
+        order.append(self._queues, queues, decoded.offsets, rows, times)
         if events.size:
             columns, of_events = (events.keys, events.names, *events.context), queues[rows]
             self._texts += [TextFifos(len(self.fetched)) for _ in columns[len(self._texts) :]]
             for fifos, texts in zip(self._texts, columns, strict=True):
                 fifos.add(of_events, texts)
         for reject in sorted(decoded.rejects, key=lambda each: each.row):
-            self._rejects.setdefault(int(queues[reject.row]), deque()).append((offsets[reject.row], reject))
+            waiting = self._rejects.setdefault(int(queues[reject.row]), deque())
+            waiting.append((decoded.offsets[reject.row], reject))
             self._reject_bytes += len(reject.message)
 
     def take_by_time(self, needs: Column, ripe: Column, most: int) -> MergedRecords:
@@ -131,6 +132,6 @@ class Buffer:
 def compile_merge() -> None:
     """Compile or load the kernels now, so that none is compiled while a consumer group waits."""
     buffer, zero, name = Buffer([0]), np.zeros(1, np.int64), Texts.of(["a"])
-    buffer.add(zero, zero, Decoded(Events(zero, name, name, zero), [], 0, 0, zero))
+    buffer.add(zero, Decoded(Events(zero, name, name, zero), [], 0, 0, zero, zero))
     buffer.take_by_time(zero, zero, 1)
     buffer.take_in_order(np.zeros(0, np.uint16))

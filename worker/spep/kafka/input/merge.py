@@ -47,8 +47,8 @@ class Merge:
         """Whether a queue has fewer entries than this, though its partition has more."""
         return bool(((self.buffer.fetched < self.ends) & (self.buffer.lengths < entries)).any())
 
-    def add(self, queues: Column, offsets: Column, decoded: Decoded, now: float) -> None:
-        self.buffer.add(queues, offsets, decoded)
+    def add(self, queues: Column, decoded: Decoded, now: float) -> None:
+        self.buffer.add(queues, decoded)
         self._awaited_since[queues] = np.inf
         self._hold.note_delivery(now, self.buffer.fetched, decoded.events.times)
 

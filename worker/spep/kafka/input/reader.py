@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import Message
 from numpy.typing import NDArray
 
-from spep.formats.messages.decoder import Decoded, RegistryUnavailable
+from spep.formats.messages.decoder import Decoded, RegistryUnavailable, record_offsets
 from spep.kafka.client.fetcher import Fetcher, PollResult
 from spep.kafka.input.buffer import Column
 from spep.kafka.input.cursors import InputPartition
@@ -47,7 +47,6 @@ class _Part(NamedTuple):
 
     owners: Column
     queues: Column
-    offsets: Column
     decoded: Decoded
     is_replayed: bool
 
@@ -211,7 +210,6 @@ class InputReader:
     def _decoded(self, messages: list[Message]) -> list[_Part]:
         size = len(messages)
         numbers = np.fromiter(map(Message.partition, messages), np.int64, size)
-        offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
         topics: Column | int = 0
         if len(self._topics) > 1:
             names = map(Message.topic, messages)
@@ -221,24 +219,25 @@ class InputReader:
         parts = []
         for merge, replayed in self._replayed.items():
             is_old = owners == self._merges.index(merge)
-            is_old[is_old] = offsets[is_old] < replayed.offsets[queues[is_old]]
+            its = list(compress(messages, is_old.tolist()))
+            is_old[is_old] = record_offsets(its) < replayed.offsets[queues[is_old]]
             if is_old.any():
                 decoded = replayed.decode(list(compress(messages, is_old.tolist())))
-                parts.append(_Part(owners[is_old], queues[is_old], offsets[is_old], decoded, True))
+                parts.append(_Part(owners[is_old], queues[is_old], decoded, True))
                 messages = list(compress(messages, (~is_old).tolist()))
-                owners, queues, offsets = owners[~is_old], queues[~is_old], offsets[~is_old]
+                owners, queues = owners[~is_old], queues[~is_old]
         if messages:
-            parts.append(_Part(owners, queues, offsets, self._decode(messages), False))
+            parts.append(_Part(owners, queues, self._decode(messages), False))
         return parts
 
     def _add(self, part: _Part) -> None:
-        owners, queues, offsets, decoded, is_replayed = part
+        owners, queues, decoded, is_replayed = part
         if not is_replayed:
             self._skipped.update({Metric.TOMBSTONES: decoded.tombstones, Metric.FILTERED: decoded.filtered})
         now = time.monotonic()
         for owner in np.flatnonzero(np.bincount(owners)).tolist():
             is_its = owners == owner
-            self._merges[owner].add(queues[is_its], offsets[is_its], _kept(decoded, is_its), now)
+            self._merges[owner].add(queues[is_its], _kept(decoded, is_its), now)
 
     def _pause(self, merge: Merge, queue: int) -> None:
         self._paused.add(merge.partitions[queue])
@@ -257,5 +256,6 @@ def _kept(decoded: Decoded, is_kept: NDArray[np.bool_]) -> Decoded:
     return decoded._replace(
         events=decoded.events.take(events),
         rows=places[decoded.rows[events]],
+        offsets=decoded.offsets[is_kept],
         rejects=[each._replace(row=int(places[each.row])) for each in decoded.rejects if is_kept[each.row]],
     )

@@ -10,9 +10,10 @@ import operator
 import msgspec
 import numpy as np
 from confluent_kafka import Message
+from numpy.typing import NDArray
 
 from spep.events import Events, Texts
-from spep.formats.messages.decoder import Decoded, Reject
+from spep.formats.messages.decoder import Decoded, Reject, record_offsets
 
 _TIME = np.dtype(">i8")
 _TIME_STARTS = (0x00, 0xFF)
@@ -67,8 +68,9 @@ def decode(messages: list[Message], context_fields: int = 0) -> Decoded:
     separators = np.flatnonzero(values.data == _SEPARATOR[0])
     before, through = separators.searchsorted([values.bounds[rows] + _TIME.itemsize, values.bounds[rows + 1]])
     rows = rows[through - before == context_fields]
+    offsets = record_offsets(messages)
     if len(rows) == len(messages):
-        return Decoded(_events(messages, values, context_fields), [], 0, 0, rows)
+        return Decoded(_events(messages, values, offsets, context_fields), [], 0, 0, rows, offsets)
 
     rejects, tombstones, filtered = [], 0, 0
     for row in np.setdiff1d(np.arange(len(messages)), rows).tolist():
@@ -82,11 +84,15 @@ def decode(messages: list[Message], context_fields: int = 0) -> Decoded:
         else:
             original = Message(note.topic, note.partition, note.offset, key=note.key, value=note.value)
             rejects.append(Reject(original, note.cause, row))
-    events = _events([messages[row] for row in rows.tolist()], values.take(rows), context_fields)
-    return Decoded(events, rejects, tombstones, filtered, rows)
+    events = _events(
+        [messages[row] for row in rows.tolist()], values.take(rows), offsets[rows], context_fields
+    )
+    return Decoded(events, rejects, tombstones, filtered, rows, offsets)
 
 
-def _events(messages: list[Message], values: Texts, context_fields: int) -> Events:
+def _events(
+    messages: list[Message], values: Texts, offsets: NDArray[np.int64], context_fields: int
+) -> Events:
     time_bytes = (values.bounds[:-1, None] + np.arange(_TIME.itemsize)).ravel()
     names = Texts(
         np.delete(values.data, time_bytes), values.bounds - _TIME.itemsize * np.arange(len(values.bounds))
@@ -99,6 +105,6 @@ def _events(messages: list[Message], values: Texts, context_fields: int) -> Even
         values.data[time_bytes].view(_TIME).astype(np.int64),
         Texts.of_utf8([message.key() or b"" for message in messages]),
         names,
-        np.array([message.offset() for message in messages], np.int64),
+        offsets,
         context=tuple(context),
     )

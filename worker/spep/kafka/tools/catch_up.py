@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from confluent_kafka import Message
 
 from spep.errors import InputError
 from spep.formats.messages.decoder import RecordReader
@@ -71,8 +70,7 @@ def _caught_up(model: Model, stored: Stored, clients: Clients, access: InputSett
         with closing(SpanReader(clients, topic, retry_policy)) as reader:
             for number, messages, is_last in reader.read(spans):
                 if messages:
-                    offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
-                    merge.add(np.full(len(messages), queues[number]), offsets, decode(messages), 0)
+                    merge.add(np.full(len(messages), queues[number]), decode(messages), 0)
                 if is_last:
                     merge.note_readable_end(queues[number], spans[number].stop)
 

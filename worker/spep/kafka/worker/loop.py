@@ -146,12 +146,14 @@ class Worker:
         if not self._committer.is_full:
             self._read()
         self._compute()
+        self._wall_clock.on_turn(self._tasks)
         if commit := self._stage_if_due():
             self._committer.send(commit)
             self._conclude(commit)
 
     def _catch_up(self) -> None:
         """The models take this turn's records while a thread commits the last turn's, and reads the next."""
+        self._wall_clock.on_turn(self._tasks)
         commit = self._stage_if_due()
         self._reader.regulate()
         reads = (self._wants_input or self._reader.is_running_low) and not self._committer.is_full
@@ -173,7 +175,6 @@ class Worker:
         return self._reader.fetch_ahead() if reads else []
 
     def _stage_if_due(self) -> Commit | None:
-        self._wall_clock.on_turn(self._assignment.tasks.values())
         now = time.monotonic()
         # Half, so that the next turn's output seldom fills the outboxes and stops the models.
         if now < self._next_commit() and self._committer.waiting_bytes < OUTBOX_BYTES // 2:
