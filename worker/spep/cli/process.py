@@ -1,6 +1,7 @@
 """Process-wide settings that suit the command. The Python API leaves these to its host."""
 
 import ctypes
+import gc
 import os
 import sys
 
@@ -11,8 +12,8 @@ def tune_process() -> None:
     """Call before NumPy is imported."""
     # spep does no linear algebra, and OpenBLAS would start a spinning thread on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # After each kernel the models would wait up to 5 ms for the thread that runs the Kafka client.
-    sys.setswitchinterval(0.0005)
+    # Imports and polls make many objects and few cycles, so frequent collections would find nothing.
+    gc.set_threshold(100_000)
     # By default glibc returns each batch's scratch memory to the system, and faults it in again for the next.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

@@ -71,9 +71,7 @@ def _work(worker: "Worker") -> None:
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    # Each batch holds thousands of messages, and none is part of a cycle.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    gc.freeze()  # A full collection would walk all that the imports made, while records wait.
     # The models need the interpreter for a moment after each kernel, and would wait 5 ms for it.
     sys.setswitchinterval(0.0002)
     worker.run()
