@@ -129,8 +129,10 @@ class Harness:
                 self._start()
 
     def _strike(self, signal_number, place):
-        if self._flaw == "no-offsets" and place == "before the offsets":
-            place = "before the commit"  # That flaw leaves no such place.
+        if self._flaw == "no-offsets" and place:
+            place = place.replace(
+                "before the offsets", "before the commit"
+            )  # That flaw leaves no such place.
         if place is None:
             victim = self._rng.choice(self._workers)
             victim.wait_for_log("Serving")
