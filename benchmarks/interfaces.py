@@ -67,12 +67,17 @@ def per_event(data, name, folder, size=1_000_000, singles=100_000):
         for row in rows:
             single.observe(*row)
 
+    def forecasts():
+        for key in keys[singles - 1000 : singles] * 10:
+            single.forecast(key)
+
     file, out = write_csv(folder / "events.csv", once, size), folder / "predictions"
     costs = (
         command("replay", file, "--horizon", horizon, "--predictions", out)[1] / size * 1e6,
         microseconds(lambda: learner.learn(names, times, keys), size),
         microseconds(lambda: observer.observe_many(names, times, keys), size),
         microseconds(one_at_a_time, singles),
+        microseconds(forecasts, 10_000),
     )
     print(f"| {name} |", " | ".join(f"{cost:.1f}" for cost in costs), "|", flush=True)
 
@@ -82,7 +87,9 @@ def main():
     compile_kernels()
     with tempfile.TemporaryDirectory() as scratch:
         folder, first = Path(scratch), arguments.sets[0]
-        print("| Set | `replay --predictions` | `learn` | `observe_many` | `observe` | (CPU µs an event)")
+        print(
+            "| Set | `replay --predictions` | `learn` | `observe_many` | `observe` | `forecast` | (CPU µs each)"
+        )
         for name in arguments.sets:
             per_event(arguments.data, name, folder)
 
