@@ -87,9 +87,7 @@ def main():
     compile_kernels()
     with tempfile.TemporaryDirectory() as scratch:
         folder, first = Path(scratch), arguments.sets[0]
-        print(
-            "| Set | `replay --predictions` | `learn` | `observe_many` | `observe` | `forecast` | (CPU µs each)"
-        )
+        print("| Set | `replay --predictions` | `learn` | `observe_many` | `observe` | `forecast` | CPU µs")
         for name in arguments.sets:
             per_event(arguments.data, name, folder)
 
