@@ -16,7 +16,8 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-KAFKA_VERSION = "4.3.2"
+KAFKA_VERSION = "4.2.2"
+"""4.3.0 to 4.4.0 end a transaction without the markers of a partition that has no leader (KAFKA-20734)."""
 HOST = "127.0.0.1"
 HOW_TO_GET_ONE = "This test needs Kafka: install Java 17+ and Maven, or start Docker."
 
@@ -56,9 +57,6 @@ _PROPERTIES = {
     "num.network.threads": 2,
     "num.io.threads": 4,
 }
-# Kafka's default. If Kafka 4.3 times a transaction out while it is still starting, it can record the abort
-# without writing the markers, and the transaction then hangs or is committed with the next.
-_AFTER_A_RESTART = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000}
 
 
 @contextmanager
@@ -141,7 +139,7 @@ class Broker:
     def launch(self):
         """Start, without waiting for it to answer."""
         is_new = not (self.folder / "data").exists()
-        properties = _PROPERTIES | ({} if is_new else _AFTER_A_RESTART) | self._identity() | self.properties
+        properties = _PROPERTIES | self._identity() | self.properties
         config = self.folder / "server.properties"
         config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         script = f"exec {self._java(self._optimised)} kafka.Kafka '{config}'"

@@ -24,8 +24,6 @@ _PROPERTIES = {
     # So the leader of partition 0 is the coordinator of every group, or of every transaction.
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
-    # A broker that comes back leads nothing at first, so it times out no transaction while it starts.
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     # A broker that is back soon leads again, so that the next fault finds work on it.
     "leader.imbalance.check.interval.seconds": 5,
     # A coordinator waits this long for a frozen broker to take a transaction's markers. The default is 30 s,

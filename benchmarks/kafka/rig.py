@@ -21,12 +21,14 @@ from spep.kafka.client.topics import Topics, TopicSpec
 from spep.kafka.tools.feed import prepare_topic, send
 from spep.settings.connection import ConnectionSettings
 from tests.broker import Broker, jars
+from tests.kafka.trial import ANY_TIME
 
 START_UP_EVENTS = 1000
 """A run on this many events is taken to be all start-up and shutdown."""
 
 MANY_NAMES = "20000-names"
 HORIZONS = datasets.HORIZONS | {MANY_NAMES: "5m"}
+STREAMS_VERSION = "4.3.2"
 STORES = ("rocksdb", "memory")
 
 _HERE = Path(__file__).parent
@@ -96,8 +98,7 @@ class Rig:
     def new_topic(self, partitions=1):
         topic = new_name()
         # Quix passes timestamps on, and a set that is repeated often enough reaches the future.
-        any_time = {"message.timestamp.after.max.ms": str(2**63 - 1)}
-        self.admin.ensure([TopicSpec(topic, partitions, advised=any_time)])
+        self.admin.ensure([TopicSpec(topic, partitions, advised=ANY_TIME)])
         return topic
 
     def fill(self, events, horizon, partitions=1):
@@ -166,7 +167,7 @@ class Rig:
 
 @cache
 def _streams_class_path():
-    folder = jars(pom=_HERE / "streams-pom.xml")
+    folder = jars(STREAMS_VERSION, _HERE / "streams-pom.xml")
     subprocess.run(["javac", "-cp", f"{folder}/*", "-d", folder, _HERE / "StreamsCounter.java"], check=True)
     return f"{folder}:{folder}/*"
 

@@ -1,4 +1,4 @@
-"""Runs the tutorial's Kafka commands on generated events. As a program, it does so on older releases.
+"""Runs the tutorial's Kafka commands on generated events. As a program, it does so on other releases.
 
 python -m tests.kafka.quick_start 2.8.2 3.9.1
 """
@@ -97,7 +97,7 @@ def check_release(version, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("versions", nargs="*", default=["2.4.1", "2.8.2", "3.9.1"])
+    parser.add_argument("versions", nargs="*", default=["2.4.1", "2.8.2", "3.9.1", "4.3.2", "4.4.0"])
     for version in parser.parse_args().versions:
         with tempfile.TemporaryDirectory() as folder:
             print(f"Kafka {version}: {check_release(version, Path(folder))}.", flush=True)

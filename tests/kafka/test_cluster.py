@@ -109,6 +109,27 @@ def test_too_few_replicas_no_leader_and_a_quota_are_named(cluster, trial):
         trial.wait_until_at_work([worker])
 
 
+def test_this_kafka_commits_to_a_partition_that_has_no_leader(cluster, trial):
+    """A release with KAFKA-20734 fails here every time, and the tests that stop a broker only by chance."""
+    lone = f"{trial.topic}.lone"
+    ClusterAdmin(trial.clients, 1).ensure([TopicSpec(lone, 1)])
+    leader = cluster.leader(lone)
+    producer = trial.clients.producer({"transactional.id": lone, "log_level": 0})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(lone, b"written")
+    assert producer.flush(60) == 0
+    cluster.brokers[leader].stop()
+    cluster.wait_until_listed([other for other in BROKER_IDS if other != leader])
+    producer.commit_transaction(60)
+    cluster.brokers[leader].launch()
+    cluster.wait_until_served_by(BROKER_IDS)
+    try:
+        assert [each.value() for each in trial.messages(lone)] == [b"written"]
+    finally:
+        trial.admin.delete_topic(lone)
+
+
 def test_a_short_run_of_cluster_faults(cluster, trial):
     faults = [("pause a broker", None), ("kill", "before the commit")]
     assert ClusterHarness(cluster, trial, seed=1, protocol="consumer").run(faults) == {}

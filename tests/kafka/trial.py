@@ -31,6 +31,8 @@ from tests.kafka.undisturbed import differences, replay_of_the_journal
 
 TIMEOUT_SECONDS = 120
 FIRST_TIME = 1_700_000_000_000
+ANY_TIME = {"message.timestamp.after.max.ms": str(2**63 - 1)}
+"""Kafka 4 refuses a batch with a timestamp that is an hour ahead, as a wrong clock's is."""
 CASCADES = [
     ["low-flow", "vibration", "overheat", "trip"],
     ["leak", "low-pressure", "low-flow"],
@@ -167,7 +169,7 @@ class Trial:
         self.topics = Topics(f"{topic}.spep")
         self.clients = Clients(ConnectionSettings(brokers=brokers))
         self.admin = ClusterAdmin(self.clients)
-        self.admin.ensure([TopicSpec(topic, partitions, advised=topic_settings or {})])
+        self.admin.ensure([TopicSpec(topic, partitions, advised=ANY_TIME | (topic_settings or {}))])
         self.processes = []
         self._alarms, self._kept = alarms(seed), []
         self._producer = self.new_producer()
