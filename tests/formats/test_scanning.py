@@ -1,10 +1,7 @@
 """The kernels that scan JSON must give what msgspec and plain Python give, on every input."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +15,7 @@ from spep.formats.messages.decoder import RecordReader
 from spep.formats.messages.json_scan import JsonScanner
 from spep.settings.input import InputSettings
 from tests.formats.samples import START, as_rows, records
+from tests.interpreter import python_with_bounds_checks
 
 ROUNDS = 300
 NAMES = ['"event"', '"a"', '"b"', '"a.b"', '"time"', '"é"', '"other"', '"ev\\u0065nt"', '""', '"0"']
@@ -122,15 +120,11 @@ def test_context_values_are_spelled_alike():
 
 
 def test_no_index_is_out_of_bounds(tmp_path):
-    """The tests with random input, once more with Numba's bounds checks and a cache of their own."""
+    """The tests with random input, once more with Numba's bounds checks."""
     folder = Path(__file__).parent
     tests = [
         f"{folder}/test_scanning.py::test_scanning_equals_decoding",
         f"{folder}/test_scanning.py::test_context_values_are_spelled_alike",
         f"{folder}/test_logs.py::test_any_line_gives_a_valid_name_whatever_its_neighbours",
     ]
-    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", *tests], env=checked, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
+    assert "passed" in python_with_bounds_checks(tmp_path, "-m", "pytest", *tests)

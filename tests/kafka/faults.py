@@ -129,10 +129,8 @@ class Harness:
                 self._start()
 
     def _strike(self, signal_number, place):
-        if self._flaw == "no-offsets" and place:
-            place = place.replace(
-                "before the offsets", "before the commit"
-            )  # That flaw leaves no such place.
+        if self._flaw == "no-offsets" and place:  # That flaw leaves no such place.
+            place = place.replace("before the offsets", "before the commit")
         if place is None:
             victim = self._rng.choice(self._workers)
             victim.wait_for_log("Serving")

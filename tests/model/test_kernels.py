@@ -1,9 +1,5 @@
 """Kernels check no index, so these tests guard their doors, their cache and their buffers."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -13,22 +9,12 @@ from spep.mining.batch import AGE_STEPS
 from spep.model import model as model_module
 from spep.model.model import Model
 from spep.settings.model import ModelSettings
+from tests.interpreter import python, python_with_bounds_checks
 from tests.model.streams import as_events, feed
 
 
-def python(*arguments, **variables):
-    done = subprocess.run(
-        [sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_no_index_is_out_of_bounds(tmp_path):
-    """A cache of its own, because Numba's does not tell checked code from unchecked."""
-    assert "refused" in python(
-        "-m", "tests.model.checked_run", NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path)
-    )
+    assert "refused" in python_with_bounds_checks(tmp_path, "-m", "tests.model.checked_run")
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])

@@ -35,7 +35,5 @@ def digits_end(data: Any, at: int, end: int) -> int:
 @kernel
 def _copy_spans(data: Any, starts: Any, bounds: Any, out: Any) -> None:
     for row in range(len(starts)):
-        # Indexes from 0 into slices need no check for a negative one, so the copy is vectorised.
-        source, target = data[starts[row] :], out[bounds[row] : bounds[row + 1]]
-        for at in range(len(target)):
-            target[at] = source[at]
+        for at in range(bounds[row + 1] - bounds[row]):
+            out[bounds[row] + at] = data[starts[row] + at]

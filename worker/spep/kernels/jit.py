@@ -1,8 +1,8 @@
 """The ways spep compiles a function with Numba. None uses fastmath: results must not vary by CPU.
 
 Numba has no public way to give one function its own cache class, to turn reference counting off, or to stop
-compiling a function again for each constant. Those and `linking.py` rely on its internals, so pyproject.toml
-caps it.
+compiling a function again for each constant. Those, `linking.py` and `indexing.py` rely on its internals, so
+pyproject.toml caps it.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ from numba.core.caching import (
     UserProvidedCacheLocator,
     UserWideCacheLocator,
 )
+from numba.extending import register_jitable
 
 from spep.kernels.linking import KernelCompiler, StepCompiler
 
@@ -57,6 +58,11 @@ def subroutine(function: F) -> F:
 def view(function: F) -> F:
     """Compile a step that returns a slice, which Numba allows only by pasting it into its caller."""
     return cast(F, numba.njit(_nrt=False, inline="always")(function))
+
+
+def formula(function: F) -> F:
+    """A step that Python calls too, uncompiled."""
+    return cast(F, register_jitable(_nrt=False, error_model="numpy", inline="always")(function))
 
 
 def direct(compiled: F) -> F:

@@ -15,7 +15,7 @@ from spep.scoring.learned.proposals import propose_learned
 from spep.scoring.learned.samples import rank_of, size_of
 from spep.scoring.learned.scorer import begin_example, score_candidates
 from spep.scoring.learned.state import shadow_of
-from spep.scoring.learned.thresholds import LEVELS
+from spep.scoring.learned.thresholds import threshold_at
 from spep.scoring.paper import propose_by_paper
 from spep.state.history import history_of
 from spep.state.ledger import MAX_PROPOSALS, PROPOSAL
@@ -158,7 +158,7 @@ def _put_learned_fields(
     options, aims = state.options[0], state.scorer.aims[0]
     level = level_in_use(aims, shadow_of(state.scorer, candidate.embedding_slot, options), options)
     # The threshold applies to the score, and is shown as a probability.
-    needed = max((level / LEVELS) ** 2, aims.floor) * candidate.raw_probability / max(candidate.score, 1e-30)
+    needed = max(threshold_at(level), aims.floor) * candidate.raw_probability / max(candidate.score, 1e-30)
     at = put_fraction(
         text,
         put_literal(text, at, b',"threshold":'),

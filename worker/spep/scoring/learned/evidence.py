@@ -135,10 +135,10 @@ def find_prefixes(match_state: Record, index: Rules) -> None:
     """Keep the listed prefixes that the table has."""
     known = 0
     for match in range(match_state.matches):
-        slot, place = slot_of(index.prefixes, match_state.codes[match]), known
+        slot = slot_of(index.prefixes, match_state.codes[match])
         prefix = index.prefixes[slot]
         prefetch(index.rules, prefix.first_rule)
-        match_state.prefixes[place], match_state.kinds[place] = slot, match_state.kinds[match]
+        match_state.prefixes[known], match_state.kinds[known] = slot, match_state.kinds[match]
         known += prefix.shrinkage != 0
     match_state.shrinkage[0] = match_state.shrinkage[1] = 0.0
     match_state.matches = known

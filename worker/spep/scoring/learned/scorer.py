@@ -42,7 +42,7 @@ from spep.scoring.learned.network import (
 )
 from spep.scoring.learned.rhythms import scan_rhythms
 from spep.scoring.learned.state import MAX_CANDIDATES, LearnedScorer, Scratch
-from spep.scoring.learned.thresholds import LEVELS
+from spep.scoring.learned.thresholds import LEVELS, threshold_at
 from spep.state.ledger import MODEL
 from spep.state.names import TARGET
 
@@ -119,7 +119,7 @@ def set_score(candidate: Record, weights: Array, options: Record) -> None:
 def _threshold(scorer: LearnedScorer, options: Record) -> float:
     """For candidates. Few events can be likely within a few steps, so there it costs little to score more."""
     level = min(level_in_use(scorer.aims[0], scorer.shadows[0], options), LEVELS // 2)
-    return float((level / LEVELS) ** 2 * (min(options.horizon / 4, 1.0) if options.in_events else 1.0))
+    return float(threshold_at(level) * (min(options.horizon / 4, 1.0) if options.in_events else 1.0))
 
 
 @step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spep.kernels.jit import step
+from spep.kernels.jit import formula, step
 from spep.kernels.layout import Array, Record, record
 from spep.kernels.simd import WIDTH, broadcast, load, masked, store
 from spep.scoring.learned.hyperparameters import (
@@ -35,6 +35,7 @@ def level_of(probability: float) -> int:
     return min(int(np.sqrt(probability) * LEVELS), LEVELS - 1)
 
 
+@formula
 def threshold_at(level: int) -> float:
     return (level / LEVELS) ** 2
 
