@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 from decimal import Decimal
 
 import numpy as np
@@ -133,4 +134,13 @@ def test_a_column_of_measurements_is_spelled_as_each_value_would_be(odd):
     values = [f"{row / 7}" for row in range(300)] + [odd]
     extractor = Extractor(InputSettings(), key=None, time=None, needs_key=False, context=["load"])
     events = extractor.extract({"event": ["a"] * 301, "load": values}.get, 301, {}).events
+    assert events.context[0].to_list() == list(map(context_text, values))
+
+
+@pytest.mark.parametrize("odd", [None, float("nan"), float("-inf"), -0.0, 1e15, 2e16, 999_999.5, 7, True])
+def test_so_is_a_column_of_floats(odd):
+    rng = random.Random(0)
+    scaled = [rng.uniform(-1, 1) * 10.0 ** rng.choice([*range(-12, 15), -99, -150]) for _ in range(3_000)]
+    values = [*scaled, *(round(value, rng.randrange(8)) for value in scaled), odd]
+    events = events_of(["a"] * len(values), context=[values])
     assert events.context[0].to_list() == list(map(context_text, values))

@@ -196,6 +196,7 @@ class _OneEvent:
         bounds = np.zeros(context_fields + 1, np.int64)
         self._values, self._bounds = bytearray(context_fields * MAX_TEXT_BYTES), bounds.data
         self._context = frozen_texts(Texts(np.frombuffer(self._values, np.uint8), bounds))
+        self._encoded = self.events.values[0]
 
     def set_context(self, values: list[Any]) -> None:
         start = 0
@@ -203,7 +204,7 @@ class _OneEvent:
             text = context_text(value).encode()
             self._bounds[place] = end = start + len(text)
             self._values[start:end], start = text, end
-        encode_into(self._context, self.events.values[0])
+        encode_into(self._context, self._encoded)
 
     def set(self, name: bytes, key: bytes, time: int, offset: int) -> None:
         self._name[: len(name)], self._key[: len(key)] = name, key

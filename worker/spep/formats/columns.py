@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from spep.errors import InputError
-from spep.events import Events, Texts
-from spep.formats.context import context_texts
+from spep.events import Events
+from spep.formats.context_columns import context_column
 from spep.formats.diagnostics import SAMPLE, numbered, runs_backwards
 from spep.formats.extraction import Extractor, as_utf8
+from spep.formats.fields import packed
 from spep.formats.times import TimeReader
 from spep.formats.values import EpochMilliseconds, Unreadable, as_text, is_missing, kind_of, shown
 from spep.settings.input import FieldTemplate, InputSettings
@@ -64,7 +65,7 @@ def events_of(
         )
     return events._replace(
         offsets=events.offsets + first_offset,
-        context=tuple(Texts.of(context_texts(column)) for column in context),
+        context=tuple(packed(context_column(column)) for column in context),
     )
 
 
@@ -80,8 +81,11 @@ def context_values(fields: Sequence[str], given: Any) -> list[Any]:
         return [None] * len(fields)
     if not fields:
         raise InputError("Name the context fields first, as in Predictor(context=['model'], ...).")
-    if type(given) is dict and all(map(given.__contains__, fields)):
-        return list(map(given.__getitem__, fields))
+    if type(given) is dict:
+        try:
+            return [given[field] for field in fields]
+        except KeyError:
+            pass
     names = given if isinstance(given, Mapping) else _names_in(given)
     # A whole row may hold other fields too. Beside an absent field, another name may be its misspelling.
     absent = [field for field in fields if field not in names]

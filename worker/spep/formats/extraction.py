@@ -2,14 +2,13 @@
 and --templates."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spep.events import MAX_TEXT_BYTES, Events, Texts
-from spep.formats.context import context_texts
+from spep.formats.context_columns import context_column
 from spep.formats.fields import Fetch as Fetch
 from spep.formats.fields import TextColumn, Unparsed, packed, values_of
 from spep.formats.times import TimeReader
@@ -28,8 +27,6 @@ from spep.settings.input import LOG_MESSAGE, FieldTemplate, InputSettings, field
 
 if TYPE_CHECKING:
     from spep.formats.logs.lines import LogLines
-
-_SAMPLE = 200
 
 
 class Extracted(NamedTuple):
@@ -154,20 +151,7 @@ def time_values(template: FieldTemplate, fetch: Fetch, causes: Causes) -> Any:
 def _context(column: Any) -> TextColumn:
     if isinstance(column, Unparsed) and (texts := column.context_texts()):
         return texts
-    values = values_of(column)
-    if _has_many_texts(values):
-        from spep.formats.context_scan import respelled  # As for LogLines.
-
-        with suppress(UnicodeEncodeError):
-            return respelled(Texts.of(values))
-    return context_texts(values)
-
-
-def _has_many_texts(values: list[Any]) -> bool:
-    """As a column of measurements has. A kernel spells those faster than Python spells each distinct one."""
-    sample = values[:_SAMPLE]
-    is_varied = set(map(type, sample)) == {str} and len(set(sample)) > _SAMPLE // 2
-    return is_varied and set(map(type, values)) == {str}
+    return context_column(values_of(column))
 
 
 def _mask(matches: Callable[[str], bool], column: TextColumn) -> NDArray[np.bool_]:

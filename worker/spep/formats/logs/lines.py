@@ -1,6 +1,7 @@
 """Log lines as columns: their templates, and the fields that are named `log:time`, `log:host` and so on."""
 
 import re
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from spep.formats.logs.ids import addresses, find_ids, id_names, named_ids
 from spep.formats.logs.masking import MAX_TEMPLATE_BYTES, write_template
 from spep.formats.spans import cut, read_only
 from spep.formats.values import kind_of
-from spep.kernels.jit import kernel, step
+from spep.kernels.jit import direct, kernel, step
 from spep.settings.input import LOG_FIELD, LOG_FIELDS, LOG_ID
 
 _SEVERITIES = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
@@ -71,9 +72,19 @@ def template(line: str) -> str:
     """
     if not isinstance(line, str):
         raise InputError(f"template() takes one line of text, and this is {kind_of(line)}.")
-    data, out = np.frombuffer(line.encode(errors="replace"), np.uint8), np.empty(MAX_TEMPLATE_BYTES, np.uint8)
-    size = _write_one_template(data, np.empty((len(PARTS), 2), np.int64), out)
-    return out.tobytes()[:size].decode()
+    found, out, text = _scratch.arrays
+    return text[: _write_one(line.encode("utf-8", "replace"), found, out)].decode()
+
+
+class _Scratch(threading.local):
+    """For `template`, where making arrays would cost more than the work."""
+
+    def __init__(self) -> None:
+        text = bytearray(MAX_TEMPLATE_BYTES)
+        self.arrays = np.empty((len(PARTS), 2), np.int64), np.frombuffer(text, np.uint8), text
+
+
+_scratch = _Scratch()
 
 
 @kernel
@@ -92,6 +103,9 @@ def _write_all_templates(data: Any, bounds: Any, spans: Any, out: Any, out_bound
 def _write_one_template(data: Any, found: Any, out: Any) -> int:
     find_parts(data, 0, len(data), found)
     return _write_line(data, 0, found, out, 0)
+
+
+_write_one = direct(_write_one_template)
 
 
 @step
