@@ -187,15 +187,14 @@ class _OneEvent:
 
     def __init__(self, context_fields: int) -> None:
         self.has_context = context_fields > 0
-        self._name, self._key = bytearray(MAX_TEXT_BYTES), bytearray(MAX_TEXT_BYTES)
-        numbers = np.zeros(6, np.int64)
-        self._numbers = numbers.data
-        keys, names = (np.frombuffer(text, np.uint8) for text in (self._key, self._name))
+        keys, names, values = (np.zeros(size * MAX_TEXT_BYTES, np.uint8) for size in (1, 1, context_fields))
+        numbers, bounds = np.zeros(6, np.int64), np.zeros(context_fields + 1, np.int64)
+        # Memory views are the quickest way to write a few bytes.
+        self._key, self._name, self._values = keys.data, names.data, values.data
+        self._numbers, self._bounds = numbers.data, bounds.data
         columns = Events(numbers[0:1], Texts(keys, numbers[1:3]), Texts(names, numbers[3:5]), numbers[5:6])
         self.events = as_compiled(columns)._replace(values=np.zeros((1, context_fields), np.int32))
-        bounds = np.zeros(context_fields + 1, np.int64)
-        self._values, self._bounds = bytearray(context_fields * MAX_TEXT_BYTES), bounds.data
-        self._context = frozen_texts(Texts(np.frombuffer(self._values, np.uint8), bounds))
+        self._context = frozen_texts(Texts(values, bounds))
         self._encoded = self.events.values[0]
 
     def set_context(self, values: list[Any]) -> None:
