@@ -73,6 +73,8 @@ class InputReader:
         self._replayed: dict[Merge, ReplayedRange] = {}
         self._out_of_range: set[Merge] = set()
         self._paused: set[InputPartition] = set()
+        self._share = 0
+        """How many records each partition may hold when the buffer is full."""
         self._skipped: Counter[Metric] = Counter()
         self._index()
 
@@ -86,8 +88,8 @@ class InputReader:
 
     @property
     def is_running_low(self) -> bool:
-        """Whether a merge will soon have to wait for a partition's backlog."""
-        enough = LOOKAHEAD + min(_READ_AHEAD_RECORDS, self._share() // 2)
+        """Whether a merge will soon have to wait for a partition's backlog. Call `regulate` first."""
+        enough = LOOKAHEAD + min(_READ_AHEAD_RECORDS, self._share // 2)
         return any(merge.awaits_fetch(enough) for merge in self._merges)
 
     def attach(self, merge: Merge, replayed: ReplayedRange | None = None) -> None:
@@ -152,10 +154,12 @@ class InputReader:
 
     def regulate(self) -> None:
         """Pausing throws away what was fetched ahead, so a partition resumes only at half its share."""
-        self.is_full = sum(merge.buffer.nbytes for merge in self._merges) > BUFFER_BYTES
+        size = sum(merge.buffer.nbytes for merge in self._merges)
+        held = sum(int(merge.buffer.lengths.sum()) for merge in self._merges)
+        share = max(held * BUFFER_BYTES // max(size, 1) // max(len(self._places), 1), 2 * LOOKAHEAD)
+        self.is_full, self._share = size > BUFFER_BYTES, share
         if not self.is_full and not self._paused:
             return
-        share = self._share()
         for merge in self._merges:
             lengths = merge.buffer.lengths.tolist()
             for queue in merge.existing:
@@ -164,12 +168,6 @@ class InputReader:
                         self._pause(merge, queue)
                 elif lengths[queue] <= share // 2:
                     self._resume(merge, queue)
-
-    def _share(self) -> int:
-        """How many records each partition may hold when the buffer is full."""
-        size = sum(merge.buffer.nbytes for merge in self._merges)
-        held = sum(int(merge.buffer.lengths.sum()) for merge in self._merges)
-        return max(held * BUFFER_BYTES // max(size, 1) // max(len(self._places), 1), 2 * LOOKAHEAD)
 
     def _index(self) -> None:
         self._places: dict[tuple[str, int], tuple[Merge, int]] = {
