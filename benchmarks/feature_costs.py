@@ -63,11 +63,11 @@ def costs(file, columns, horizon, settings):
 
 
 def main():
-    options = datasets.parser(__doc__, sets=["fifa"]).parse_args()
+    options = datasets.parser(__doc__, sets=["fifa"], choices=generated.HORIZONS).parse_args()
     compile_kernels()
     spep.template("")
     for name in options.sets:
-        events, found = datasets.load(options.data, name), {feature: [] for feature in FEATURES}
+        events, found = generated.load(options.data, name), {feature: [] for feature in FEATURES}
         for size in SIZES:
             rows = as_rows(datasets.repeated(events, size))
             records = list(generated.rich_records(rows))
@@ -76,7 +76,7 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 file = write_csv(Path(folder, "events.csv"), columns)
                 for feature, settings in FEATURES.items():
-                    rounds = [costs(file, columns, datasets.HORIZONS[name], settings) for _ in range(2)]
+                    rounds = [costs(file, columns, generated.HORIZONS[name], settings) for _ in range(2)]
                     found[feature] += map(min, *rounds)
         ways = [f"`{way}`, {size:,}" for size in SIZES for way in ("replay", "observe_many", "observe")]
         print(f"| {name} |", " | ".join(ways), "|\n|---|" + "--:|" * len(ways))

@@ -4,12 +4,21 @@ import random
 
 import numpy as np
 
+from benchmarks import datasets
 from spep.events import Events, Texts
 from tests.formats.samples import START, moment
 
+MANY_NAMES = "20000-names"
+HORIZONS = datasets.HORIZONS | {MANY_NAMES: "5m"}
 CONTEXT_FIELDS = ("model", "age", "load", "spare")
 
 _AS_LETTERS = str.maketrans("0123456789abcdef", "ghijklmnopqrstuv")
+
+
+def load(folder, name, size=None):
+    """A public set or the generated one, repeated or cut to `size`."""
+    events = many_names(size or 1_000_000) if name == MANY_NAMES else datasets.load(folder, name)
+    return datasets.repeated(events, size or events.size)
 
 
 def many_names(size, names=20_000, keys=1000):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import spep
-from benchmarks import datasets
+from benchmarks import datasets, generated
 from spep.model.model import compile_kernels
 
 SPEP = str(Path(sys.executable).with_name("spep"))
@@ -57,7 +57,7 @@ def microseconds(work, events):
 
 
 def per_event(data, name, folder, size=1_000_000, singles=100_000):
-    horizon, once = datasets.HORIZONS[name], datasets.load(data, name)
+    horizon, once = generated.HORIZONS[name], generated.load(data, name)
     events = datasets.repeated(once, size)
     names, times, keys = events.names.to_list(), events.times, events.keys.to_list()
     rows = list(zip(names[:singles], times[:singles].tolist(), keys[:singles], strict=True))
@@ -83,7 +83,7 @@ def per_event(data, name, folder, size=1_000_000, singles=100_000):
 
 
 def main():
-    arguments = datasets.parser(__doc__, sets=("microwave", "fifa")).parse_args()
+    arguments = datasets.parser(__doc__, sets=("microwave", "fifa"), choices=generated.HORIZONS).parse_args()
     compile_kernels()
     with tempfile.TemporaryDirectory() as scratch:
         folder, first = Path(scratch), arguments.sets[0]
@@ -91,7 +91,7 @@ def main():
         for name in arguments.sets:
             per_event(arguments.data, name, folder)
 
-        events, flags = datasets.load(arguments.data, first), ("--horizon", datasets.HORIZONS[first])
+        events, flags = generated.load(arguments.data, first), ("--horizon", generated.HORIZONS[first])
         for size in (1_000_000, 10_000_000):
             _, cpu, peak = command("replay", write_csv(folder / "long.csv", events, size), *flags)
             print(

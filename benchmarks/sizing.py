@@ -8,7 +8,6 @@ from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks import datasets
 from benchmarks.kafka import rig
 
 SNAPSHOT_SECONDS = 5
@@ -49,7 +48,7 @@ def main():
     print("|---|--:|--:|--:|")
     with rig.open_rig(options.brokers) as kafka:
         for name in options.sets:
-            events, horizon = rig.load(options.data, name, options.events), datasets.HORIZONS[name]
+            events, horizon = rig.load(options.data, name, options.events), rig.HORIZONS[name]
             (one, snapshot, along), (several, other_snapshot, _) = (
                 measure(kafka, kafka.fill(events, horizon, count)) for count in (1, options.partitions)
             )

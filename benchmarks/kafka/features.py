@@ -21,34 +21,40 @@ FLAGS = {
 }
 
 
-def fill(kafka, events, horizon):
-    topic, producer = kafka.new_topic(), kafka.clients.producer({})
+def fill(kafka, events, horizon, partition_counts):
+    """An input for each number of partitions."""
+    topics, producer = (
+        list(map(kafka.new_topic, partition_counts)),
+        kafka.clients.producer({"queue.buffering.max.messages": 0}),
+    )
     for start in range(0, events.size, 50_000):
         rows = as_rows(events.between(start, start + 50_000))
         for (time, key, _), fields in zip(rows, generated.rich_records(rows, seed=start), strict=True):
-            producer.produce(topic, msgspec.json.encode(fields), key, timestamp=time or 1)
+            value = msgspec.json.encode(fields)
+            for topic in topics:
+                producer.produce(topic, value, key, timestamp=time or 1)
         producer.flush()
-    return rig.Input(topic, events.size, horizon)
+    return [rig.Input(topic, events.size, horizon) for topic in topics]
 
 
 def main():
-    options = rig.parser(__doc__, sets=["microwave", "hdfs", "fifa"]).parse_args()
+    parser = rig.parser(__doc__, sets=tuple(rig.HORIZONS), events=2_000_000)
+    parser.add_argument("--partitions", type=int, nargs="+", default=[1, 24])
+    options = parser.parse_args()
     print(f"Events per CPU-second on {options.events:,} events, and the CPU that each flag adds\n")
-    rig.print_row("Set", "Plain", *FLAGS)
-    print("|---|" + "--:|" * (1 + len(FLAGS)))
+    rig.print_row("Set", "Partitions", "Plain", *FLAGS)
+    print("|---|" + "--:|" * (2 + len(FLAGS)))
     with rig.open_rig(options.brokers) as kafka:
         for name in options.sets:
             events = rig.load(options.data, name, options.events)
-            pair = [
-                fill(kafka, part, rig.HORIZONS[name])
-                for part in (events, events.between(0, rig.START_UP_EVENTS))
-            ]
-            runs = [(partial(kafka.spep, flags=flags), pair) for flags in ([], *FLAGS.values())]
-            plain, *others = rig.rates(runs, options.rounds)
-            rig.print_row(
-                name, f"{plain.steady:,.0f}", *(f"{plain.steady / each.steady - 1:+.0%}" for each in others)
-            )
-            kafka.admin.delete_topic(pair[0].topic)
+            parts = events, events.between(0, rig.START_UP_EVENTS)
+            inputs = [fill(kafka, part, rig.HORIZONS[name], options.partitions) for part in parts]
+            for partitions, *pair in zip(options.partitions, *inputs, strict=True):
+                runs = [(partial(kafka.spep, flags=flags), pair) for flags in ([], *FLAGS.values())]
+                plain, *others = rig.rates(runs, options.rounds)
+                added = (f"{plain.steady / each.steady - 1:+.0%}" for each in others)
+                rig.print_row(name, str(partitions), f"{plain.steady:,.0f}", *added)
+                kafka.admin.delete_topic(pair[0].topic)
 
 
 if __name__ == "__main__":

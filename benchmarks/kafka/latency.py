@@ -15,7 +15,6 @@ import msgspec
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from benchmarks import datasets
 from benchmarks.kafka import placement, rig
 from spep.kafka.client.topics import Topics
 from spep.kafka.tools.feed import paced
@@ -95,7 +94,7 @@ def main():
             events, topic = rig.load(options.data, name, options.events), kafka.new_topic(options.partitions)
             if not options.old:
                 events = events._replace(times=events.times - events.times[0] + int(time.time() * 1000))
-            with kafka.running_worker(topic, datasets.HORIZONS[name]) as worker:
+            with kafka.running_worker(topic, rig.HORIZONS[name]) as worker:
                 stuck = stuck_transaction(kafka, topic, options.partitions - 1) if options.stuck else None
                 waits = latencies(kafka, worker, topic, events, placement.keyed(events, busy), options.rate)
                 if stuck is not None:

@@ -26,8 +26,7 @@ from tests.kafka.trial import ANY_TIME
 START_UP_EVENTS = 1000
 """A run on this many events is taken to be all start-up and shutdown."""
 
-MANY_NAMES = "20000-names"
-HORIZONS = datasets.HORIZONS | {MANY_NAMES: "5m"}
+HORIZONS = generated.HORIZONS
 STREAMS_VERSION = "4.3.2"
 STORES = ("rocksdb", "memory")
 
@@ -76,8 +75,7 @@ def parser(description, sets=tuple(datasets.HORIZONS), events=1_000_000):
 
 
 def load(folder, name, size=None):
-    events = generated.many_names(size) if name == MANY_NAMES else datasets.load(folder, name)
-    events = datasets.repeated(events, size or events.size)
+    events = generated.load(folder, name, size)
     if not events.keys.lengths().any():
         return events._replace(keys=Texts.of(["all"] * events.size))  # Quix keeps no state without a key.
     return events
