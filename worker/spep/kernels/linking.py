@@ -38,15 +38,22 @@ class _StepLibrary(_Library):
 
 class _KernelLibrary(_Library):
     def finalize(self) -> None:
-        # The linker drops a function that nothing has asked for yet, so callers go before their callees.
-        self._linking_libraries: list[Any] = list(reversed(_callees_first(self, {})))
+        modules = [_kept_whole(each._get_module_for_linking()) for each in _callees(self, {})]
+        # In pairs, because every link walks all of the module that it links into.
+        while len(modules) > 1:
+            for first, second in zip(modules[::2], modules[1::2], strict=False):
+                first.link_in(second)
+            modules = modules[::2]
+        for module in modules:
+            self._final_module.link_in(module)
+        self._linking_libraries: list[Any] = []
         super().finalize()
 
     def _optimize_final_module(self) -> None:
         """Numba's has a pass before this one, for the reference counts that kernels do without."""
         for function in self._final_module.functions:
             # An array travels as seven arguments. LLVM drops the unused ones only from a private function.
-            if function.linkage == Linkage.linkonce_odr:
+            if function.linkage in (Linkage.linkonce_odr, Linkage.weak_odr):
                 function.linkage = Linkage.internal
             # One event runs more code than the processor's first cache holds, so smaller code is faster.
             if not function.is_declaration:
@@ -55,13 +62,22 @@ class _KernelLibrary(_Library):
         manager.run(self._final_module, builder)
 
 
-def _callees_first(caller: Any, found: dict[Any, None]) -> dict[Any, None]:
+def _callees(caller: Any, found: dict[Any, None]) -> dict[Any, None]:
     for library in caller._linking_libraries:
         if library not in found:
             if isinstance(library, _StepLibrary):
-                _callees_first(library, found)
+                _callees(library, found)
             found[library] = None
     return found
+
+
+def _kept_whole(module: Any) -> Any:
+    """A copy, of which the linker also keeps the functions that nothing has asked for yet."""
+    copy = module.clone()
+    for function in copy.functions:
+        if function.linkage == Linkage.linkonce_odr:
+            function.linkage = Linkage.weak_odr
+    return copy
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]
