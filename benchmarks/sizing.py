@@ -49,13 +49,16 @@ def main():
     with rig.open_rig(options.brokers) as kafka:
         for name in options.sets:
             events, horizon = rig.load(options.data, name, options.events), rig.HORIZONS[name]
-            (one, snapshot, along), (several, other_snapshot, _) = (
+            (one, snapshot, along), (several, other_snapshot, other_along) = (
                 measure(kafka, kafka.fill(events, horizon, count)) for count in (1, options.partitions)
             )
             sizes = (f"{size / MIB:,.0f} MiB" for size in (one, several))
             rig.print_row(name, *sizes, f"{max(snapshot, other_snapshot) / MIB:.1f} MiB")
-            if len(along) > 1:
-                print("MiB after each million, on 1 partition:", *(size // MIB for size in along))
+            for where, sizes in (("1 partition", along), (many, other_along)):
+                if len(sizes) > 1:
+                    print(
+                        f"MiB after each million, on {where}:", *(size // MIB for size in sizes), flush=True
+                    )
 
 
 if __name__ == "__main__":
