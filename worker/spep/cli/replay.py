@@ -1,3 +1,4 @@
+import gc
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -123,6 +124,7 @@ def replay(
         from spep.monitoring.summary import print_summary
 
         print_summary(scores, model)
+    gc.freeze()  # At its exit Python would take Numba's objects apart, which is a fifth of a short replay.
 
 
 def _refuse_overwriting(*paths: Path | None) -> None:

@@ -84,7 +84,8 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     library: type[_Library] = _KernelLibrary
 
     def compile_extra(self, function: Any) -> Any:
-        """The garbage collector would take a tenth of the time, and find next to nothing."""
+        """Collect only young garbage, once a function. Left alone, collecting takes a tenth of the time."""
+        gc.collect(0)
         was_enabled = gc.isenabled()
         gc.disable()
         try:
