@@ -77,7 +77,7 @@ def test_the_api_versions_of_a_real_broker_are_seen(brokers, monkeypatch):
 def test_batches_fit_a_small_limit_and_a_record_that_cannot_is_named(trial):
     small = f"{trial.topic}.small"
     trial.admin.ensure([TopicSpec(small, 1, {"max.message.bytes": "20000"})])
-    transactor = Transactor(trial.clients, small, small, RetryPolicy.of_seconds(120, "a transaction"))
+    transactor = Transactor(trial.clients, small, RetryPolicy.of_seconds(120, "a transaction"))
     consumer = trial.clients.consumer(small)
 
     def commit(values):

@@ -21,7 +21,6 @@ ANY_PARTITION = -1
 STUCK_SECONDS = 12
 """A producer whose step has not ended by then is replaced. Its transaction has timed out anyway."""
 
-_CONNECT_SECONDS = 0.5
 _BATCH_BYTES, _LEAST_BATCH_BYTES = 1_000_000, 1_000
 
 _PRODUCER = {
@@ -64,13 +63,10 @@ class InDoubt(Exception):
 
 
 class Transactor:
-    def __init__(
-        self, clients: Clients, transactional_id: str, topic: str, retry_policy: RetryPolicy
-    ) -> None:
-        """`topic` is any that it may write to."""
+    def __init__(self, clients: Clients, transactional_id: str, retry_policy: RetryPolicy) -> None:
         self.status = CommitStatus()
         self._clients = clients
-        self._id, self._topic = transactional_id, topic
+        self._id = transactional_id
         self._retry_policy = retry_policy
         self._producer: Producer | None = None
         self._known: set[tuple[str, int]] = set()
@@ -81,9 +77,6 @@ class Transactor:
         while self._producer is None:
             own = {"transactional.id": self._id, "batch.size": self._batch_bytes}
             producer = self._clients.producer({**_PRODUCER, **own, "throttle_cb": self.status.note_throttle})
-            # With no broker connected, librdkafka would wait half a second before it looks for one again.
-            with suppress(KafkaException):
-                producer.list_topics(self._topic, _CONNECT_SECONDS)
             try:
                 with self.status.trying():
                     self._finish(producer.init_transactions)

@@ -73,7 +73,7 @@ class Stage:
         )
         self._topics = Topics(self._settings.deployment)
         self._retry_policy = retry_policy
-        self._transactor = Transactor(self._clients, self._topics.rekey, self._topics.state, retry_policy)
+        self._transactor = Transactor(self._clients, self._topics.rekey, retry_policy)
         self._keys: list[bytes] = []
         self._values: list[bytes] = []
         self._committed_at = self._next_review = self._next_purge = 0.0

@@ -29,9 +29,7 @@ def carry_out(
     the transactional id is the target's: starting it shuts out any rival, before the target is read.
     """
     clients, topics, (home, target, leaving) = deployment.clients, deployment.topics, plan
-    with closing(
-        Transactor(clients, f"{topics.name}-home-{target}", topics.state, retry_policy)
-    ) as transactor:
+    with closing(Transactor(clients, f"{topics.name}-home-{target}", retry_policy)) as transactor:
         try:
             transactor.start()
             reading = RetryPolicy.of_seconds(30, f"a read of {topics.state}")

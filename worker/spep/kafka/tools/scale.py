@@ -36,9 +36,7 @@ def scale(clients: Clients, topics: Topics, wanted: Wanted) -> tuple[int, int]:
     retry_policy = RetryPolicy.of_seconds(600, f"the scaling of {topics.name}")
     with (
         closing(_alone_in_the_group(clients, topics.name, subscription, partitions)) as membership,
-        closing(
-            Transactor(clients, f"{topics.name}-{uuid.uuid4()}", topics.state, retry_policy)
-        ) as transactor,
+        closing(Transactor(clients, f"{topics.name}-{uuid.uuid4()}", retry_policy)) as transactor,
     ):
         states = _settled_states(clients, topics)
         rearrangement = Rearrangement(topics, states, admin.require(topics.state).id)

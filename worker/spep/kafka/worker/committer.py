@@ -54,8 +54,8 @@ class Committer:
         metrics: Metrics,
         retry_policy: RetryPolicy,
     ) -> None:
-        clients, topics = deployment.clients, deployment.topics
-        self.transactor = Transactor(clients, f"{topics.name}-{uuid.uuid4()}", topics.state, retry_policy)
+        name = deployment.topics.name
+        self.transactor = Transactor(deployment.clients, f"{name}-{uuid.uuid4()}", retry_policy)
         self._validator = deployment.input.validator
         self._assignment, self._reader, self._metrics = assignment, reader, metrics
 
