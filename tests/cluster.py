@@ -69,8 +69,11 @@ class Cluster:
         self._nodes.close()
 
     def leader(self, topic, partition=0):
-        metadata = wait_until(lambda: self._metadata(BROKER_IDS[0]), "the cluster's metadata")
-        return metadata.topics[topic].partitions[partition].leader
+        def described():
+            metadata = self._metadata(BROKER_IDS[0])
+            return metadata and metadata.topics.get(topic)
+
+        return wait_until(described, f"a broker to know of {topic}").partitions[partition].leader
 
     def wait_until_served_by(self, numbers):
         """Until the cluster lists just these brokers, and each partition has a leader and them in sync."""

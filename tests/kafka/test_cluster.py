@@ -13,6 +13,7 @@ from tests.broker import has_java
 from tests.cluster import BROKER_IDS, Cluster
 from tests.kafka.cluster_faults import ClusterHarness, ClusterTrial
 from tests.kafka.stalls import impatient, wait_for_recovery, wait_for_stall
+from tests.kafka.trial import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +60,19 @@ def test_new_topics_have_the_inputs_replicas_unless_told_otherwise(trial, caplog
     like_input.ensure([TopicSpec(trial.topics.metrics, 1)])
     told.ensure([TopicSpec(trial.topics.state, 1)])
     assert (like_input.copies(trial.topics.metrics), told.copies(trial.topics.state)) == (3, 2)
-    like_input.warn_of_few_copies(trial.topics.state)
-    assert "has a replication factor of 2" in caplog.text
+
+    def warns():
+        like_input.warn_of_few_copies(trial.topics.state)
+        return "has a replication factor of 2" in caplog.text
+
+    wait_until(warns, "the broker that is asked to know of the topic")
+
+
+def test_an_input_that_a_broker_does_not_know_yet_still_sets_the_replicas(trial):
+    late = f"{trial.topic}.late"
+    (creation := threading.Timer(1, trial.admin.ensure, [[TopicSpec(late, 1)]])).start()
+    assert ClusterAdmin(trial.clients, inputs=[late]).replication_factor == 3
+    creation.join()
 
 
 def test_workers_carry_on_and_start_while_each_broker_in_turn_is_dead(cluster, trial):
@@ -74,6 +86,7 @@ def test_workers_carry_on_and_start_while_each_broker_in_turn_is_dead(cluster, t
             # At once, while the cluster still names the dead broker as a leader.
             assert min(trial.admin.ends((trial.topic, each) for each in range(trial.partitions)).values()) > 0
             cluster.wait_until_served_by([other for other in BROKER_IDS if other != number])
+            assert trial.admin.copies(trial.topic) == 3
             trial.wait_until_at_work([worker])
             newcomer = trial.worker(*arguments)
             worker.stop()

@@ -89,11 +89,15 @@ class ClusterAdmin:
         }
 
     def copies(self, topic: str) -> int:
-        """The topic's replication factor, or 0. A partition that is being moved has more, for a while."""
-        return min((len(each.assigned) for each in self.replicas(topic).values()), default=0)
+        """The replication factor of a topic that exists, though the broker asked may not know of it yet."""
+        found: Any = self._requests.send(
+            f"describe the topic {topic}", lambda client, timeout: _description(client, topic, timeout)
+        )
+        # A partition that is being moved has more, for a while.
+        return min(len(each.replicas) for each in found.partitions)
 
     def warn_of_few_copies(self, topic: str) -> None:
-        if 0 < (copies := self.copies(topic)) < self.replication_factor:
+        if self.describe(topic) and (copies := self.copies(topic)) < self.replication_factor:
             log.warning(
                 "The topic %s has a replication factor of %d, so a lost broker can take what was learned "
                 "with it. Raise that to %d with `kafka-reassign-partitions.sh`.",
