@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 from rich.console import Console
@@ -68,9 +68,11 @@ def _worker(cluster: EmbeddedCluster) -> Iterator[Callable[[], object]]:
     input = DirectInput(cluster.clients, cluster, _WORKER, InputSettings(), _MODEL)
     worker = Worker(prepare(cluster.clients, cluster, input, _WORKER, _MODEL))
     with ThreadPoolExecutor(1, "spep-worker") as thread:
-        running = thread.submit(worker.run)
+        # Not `Future.done`: a Ctrl-C within it can leave its lock held, and the thread could never end.
+        ended: list[Future[None]] = []
+        thread.submit(worker.run).add_done_callback(ended.append)
         try:
-            yield lambda: running.done() and running.result()
+            yield lambda: ended and ended[0].result()
         finally:
             worker.stop()
 
