@@ -53,14 +53,15 @@ bench-%: .venv/installed-dev
 
 paper: bench-paper
 
-# Quix Streams pins an older confluent-kafka, so it has an environment of its own.
+# Quix Streams has an environment of its own: it pins confluent-kafka, and its rocksdict has no build for 3.15.
+QUIX_PYTHON ?= python3.14
 $(QUIX)/installed:
-	$(PYTHON) -m venv $(QUIX)
-	$(QUIX)/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
+	$(QUIX_PYTHON) -m venv $(QUIX)
+	$(QUIX)/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.2
 	@touch $@
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("spep needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("spep needs Python 3.15 or later. Name one: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python

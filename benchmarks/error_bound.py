@@ -58,7 +58,9 @@ def microseconds(events, horizon, patterns=PATTERNS):
 def with_tenfold_names(events):
     """Each stretch of a thousand events speaks one of ten dialects."""
     dialects = np.arange(events.size) // 1000 % 10
-    return events._replace(names=Texts.of(list(map("{}/{}".format, events.names.to_list(), dialects))))
+    return events._replace(
+        names=Texts.of(list(map("{}/{}".format, events.names.to_list(), dialects, strict=True)))
+    )
 
 
 def main():

@@ -77,7 +77,7 @@ def main():
                 file = write_csv(Path(folder, "events.csv"), columns)
                 for feature, settings in FEATURES.items():
                     rounds = [costs(file, columns, generated.HORIZONS[name], settings) for _ in range(2)]
-                    found[feature] += map(min, *rounds)
+                    found[feature] += map(min, *rounds, strict=False)
         ways = [f"`{way}`, {size:,}" for size in SIZES for way in ("replay", "observe_many", "observe")]
         print(f"| {name} |", " | ".join(ways), "|\n|---|" + "--:|" * len(ways))
         plain = next(iter(found.values()))

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t spep .
-FROM python:3.11-slim AS base
+FROM python:3.15-slim AS base
 # Numba files compiled code under the CPU's name. A generic build serves on any host.
 ENV NUMBA_CPU_NAME=generic PATH=/opt/spep/bin:$PATH
 

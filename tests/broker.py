@@ -19,7 +19,7 @@ from confluent_kafka.admin import AdminClient
 KAFKA_VERSION = "4.2.2"
 """4.3.0 to 4.4.0 end a transaction without the markers of a partition that has no leader (KAFKA-20734)."""
 HOST = "127.0.0.1"
-HOW_TO_GET_ONE = "This test needs Kafka: install Java 17+ and Maven, or start Docker."
+HOW_TO_GET_ONE = "This test needs Kafka: install Java 25 and Maven 3.10, or start Docker."
 
 _JARS = Path(__file__).parent.parent / ".kafka"
 _BROKER_POM = Path(__file__).with_name("kafka-pom.xml")

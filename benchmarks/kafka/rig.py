@@ -27,7 +27,7 @@ START_UP_EVENTS = 1000
 """A run on this many events is taken to be all start-up and shutdown."""
 
 HORIZONS = generated.HORIZONS
-STREAMS_VERSION = "4.3.2"
+STREAMS_VERSION = "4.4.0"
 STORES = ("rocksdb", "memory")
 
 _HERE = Path(__file__).parent
@@ -166,7 +166,8 @@ class Rig:
 @cache
 def _streams_class_path():
     folder = jars(STREAMS_VERSION, _HERE / "streams-pom.xml")
-    subprocess.run(["javac", "-cp", f"{folder}/*", "-d", folder, _HERE / "StreamsCounter.java"], check=True)
+    source = _HERE / "StreamsCounter.java"
+    subprocess.run(["javac", "--release=25", "-cp", f"{folder}/*", "-d", folder, source], check=True)
     return f"{folder}:{folder}/*"
 
 

@@ -16,7 +16,9 @@ class StateArchive:
 
     def finish(self):
         ends = self._trial.ends(self._trial.topics.state)
-        wait_until(lambda: all(map(int.__ge__, self._reached, ends)), "the state's last records")
+        wait_until(
+            lambda: all(map(int.__ge__, self._reached, ends, strict=False)), "the state's last records"
+        )
         self._is_finished = True
         self._thread.join()
         return self._messages

@@ -81,7 +81,7 @@ class ClusterTrial(Trial):
         def is_at_work():
             for worker in workers:
                 assert worker.exit_code is None, f"A worker exited with {worker.exit_code}:\n{worker.log}"
-            has_moved = all(map(int.__gt__, self.committed(), ends))
+            has_moved = all(map(int.__gt__, self.committed(), ends, strict=False))
             return has_moved and all(worker.get("/readyz")[0] == 200 for worker in workers)
 
         wait_until(is_at_work, "the workers to be at work", seconds)

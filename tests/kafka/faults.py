@@ -183,7 +183,7 @@ class Harness:
 
         def has_moved():
             self._check_running()
-            return all(map(int.__ge__, self._trial.committed(), ends))
+            return all(map(int.__ge__, self._trial.committed(), ends, strict=False))
 
         if self._flaw == "no-offsets":
             time.sleep(PAUSE_SECONDS[self._protocol])  # The group's offsets never move.

@@ -19,7 +19,7 @@ from tests.kafka.trial import wait_until
 @pytest.fixture(scope="module")
 def cluster():
     if not has_java():
-        pytest.skip("This test needs Java 17+ and Maven.")
+        pytest.skip("This test needs Java 25 and Maven 3.10.")
     with Cluster() as cluster:
         yield cluster
 

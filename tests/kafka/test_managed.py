@@ -28,7 +28,7 @@ def managed(new_broker):
         pytest.skip("This test needs a JDK and Maven.")
     broker = new_broker({"create.topic.policy.class.name": "ManagedPolicy"})
     source = Path(__file__).with_name("ManagedPolicy.java")
-    subprocess.run(["javac", "-proc:none", "-cp", f"{jars()}/*", "-d", broker.folder, source], check=True)
+    subprocess.run(["javac", "--release=25", "-cp", f"{jars()}/*", "-d", broker.folder, source], check=True)
     with broker:
         yield broker.address
 

@@ -281,7 +281,7 @@ class Trial:
 
         def has_caught_up():
             is_running = any(each.exit_code is None for each in self.processes)
-            caught_up = all(map(int.__ge__, self.committed(), ends))
+            caught_up = all(map(int.__ge__, self.committed(), ends, strict=False))
             assert caught_up or is_running, self.processes[-1].log
             return caught_up
 

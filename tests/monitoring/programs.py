@@ -32,7 +32,7 @@ def eventually(check):
     while True:
         try:
             return check()
-        except (AssertionError, OSError):
+        except AssertionError, OSError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.3)

@@ -20,34 +20,34 @@ class Texts(NamedTuple):
     bounds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Texts":
+    def of(cls, texts: Sequence[str]) -> Texts:
         joined = "".join(texts)
         if joined.isascii():
             return cls._cut(joined.encode(), texts)
         return cls.of_utf8([text.encode() for text in texts])
 
     @classmethod
-    def of_utf8(cls, texts: Sequence[bytes]) -> "Texts":
+    def of_utf8(cls, texts: Sequence[bytes]) -> Texts:
         return cls._cut(b"".join(texts), texts)
 
     @classmethod
-    def _cut(cls, joined: bytes, texts: Sequence[str] | Sequence[bytes]) -> "Texts":
+    def _cut(cls, joined: bytes, texts: Sequence[str] | Sequence[bytes]) -> Texts:
         bounds = np.zeros(len(texts) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=bounds[1:])
         return cls(np.frombuffer(joined, np.uint8), bounds)
 
     @classmethod
-    def joined(cls, parts: Sequence["Texts"]) -> "Texts":
+    def joined(cls, parts: Sequence[Texts]) -> Texts:
         data = np.concatenate([part.data[part.bounds[0] : part.bounds[-1]] for part in parts])
         return cls(data, np.cumsum(np.concatenate([[0], *(part.lengths() for part in parts)])))
 
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.bounds)
 
-    def between(self, start: int, stop: int) -> "Texts":
+    def between(self, start: int, stop: int) -> Texts:
         return Texts(self.data, self.bounds[start : stop + 1])
 
-    def take(self, rows: NDArray[np.integer]) -> "Texts":
+    def take(self, rows: NDArray[np.integer]) -> Texts:
         starts = self.bounds[rows]
         lengths = self.bounds[rows + 1] - starts
         bounds = np.zeros(len(rows) + 1, np.int64)
@@ -72,7 +72,7 @@ class Source(NamedTuple):
     """Its predictions' ids start with this, so no other source may have it."""
 
     @classmethod
-    def alone(cls, partition: int) -> "Source":
+    def alone(cls, partition: int) -> Source:
         return cls(None, partition, str(partition))
 
 
@@ -91,7 +91,7 @@ class Events(NamedTuple):
     """A column for each --context field, with numbers and booleans as text. The empty text is no value."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Events"]) -> "Events":
+    def joined(cls, parts: Sequence[Events]) -> Events:
         """At least one part. All have the same context fields, and all or none have sources."""
         sources = [part.sources for part in parts if part.sources is not None]
         return cls(
@@ -107,14 +107,14 @@ class Events(NamedTuple):
     def size(self) -> int:
         return len(self.times)
 
-    def between(self, start: int, stop: int) -> "Events":
+    def between(self, start: int, stop: int) -> Events:
         stop = min(stop, self.size)
         return self._select(slice(start, stop), lambda texts: texts.between(start, stop))
 
-    def take(self, rows: NDArray[np.integer]) -> "Events":
+    def take(self, rows: NDArray[np.integer]) -> Events:
         return self._select(rows, lambda texts: texts.take(rows))
 
-    def _select(self, rows: slice | NDArray[np.integer], select: Callable[[Texts], Texts]) -> "Events":
+    def _select(self, rows: slice | NDArray[np.integer], select: Callable[[Texts], Texts]) -> Events:
         """`select` picks the same rows from a column of texts."""
         return Events(
             self.times[rows],

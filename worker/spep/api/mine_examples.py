@@ -59,7 +59,8 @@ class ExampleFinder:
     def _steps_with(self, step: Step) -> NDArray[np.int64]:
         if isinstance(step, str):
             return self._steps[step]
-        return reduce(np.intersect1d, (self._steps[name] for name in step))
+        shared: NDArray[np.int64] = reduce(np.intersect1d, (self._steps[name] for name in step))
+        return shared
 
     def _example(self, steps: NDArray[np.int64]) -> dict[str, Any]:
         number = self._keys[steps[0]]

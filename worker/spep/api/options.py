@@ -9,8 +9,8 @@ from datetime import timedelta
 from functools import wraps
 from numbers import Real
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from spep.formats.times import TimeReader
 from spep.formats.values import Unreadable
 from spep.settings.input import InputSettings
 from spep.settings.secret import Secret
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _QUOTE_OR_FLAG = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`|(?<![\w-])--([a-z]+(?:-[a-z]+)*)( (?=['"\d]))?"""
@@ -46,7 +43,7 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
     origin, kinds = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return checked(name, value, kinds[0])
-    if origin in (Union, UnionType):
+    if origin is Union:
         return None if value is None and NoneType in kinds else checked(name, value, kinds[0])
     if origin is tuple:
         items = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
@@ -86,7 +83,9 @@ def moment_of(value: Any, flag: str, reading: InputSettings) -> int | None:
     raise InputError(f"{flag} {value!r} must be a time such as 2026-01-31 or 2026-01-31T08:00Z.")
 
 
-def naming_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def naming_keywords[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Errors are worded for the command line. For a Python caller, `--only-new` becomes `only_new`."""
 
     @wraps(function)

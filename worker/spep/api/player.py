@@ -56,7 +56,7 @@ class Player:
         self.scored_from = self.end = Cut(0, None, frozenset())
         """Where the scores begin and end. Both are known once the file has been played."""
 
-    def anew(self, settings: ModelSettings) -> "Player":
+    def anew(self, settings: ModelSettings) -> Player:
         """A player that begins as this one did, with other settings."""
         return Player(settings, len(self._models), self._score_from, self._starting_model)
 
@@ -156,7 +156,7 @@ def _cut_at(chunks: Iterator[Events], offsets: list[int]) -> Iterator[Events]:
     for events in chunks:
         first = int(events.offsets[0])
         bounds = [0, *(offset - first for offset in offsets if 0 < offset - first < events.size), events.size]
-        yield from map(events.between, bounds, bounds[1:])
+        yield from map(events.between, bounds, bounds[1:], strict=False)
 
 
 def _merged(events: Events | None, outputs: list[Output]) -> Played:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import msgspec
 import numpy as np
@@ -23,15 +23,13 @@ from spep.records import Forecast, Notice, Prediction, Scores
 from spep.settings.input import InputSettings, TimeUnit
 from spep.settings.model import ModelSettings
 
-Settings = ParamSpec("Settings")
-
 _CHUNK = 16_384
 _TIMES_FIELD = "predictor times"
 """Where a saved model keeps the settings about times."""
 _decoder, _notice_decoder = msgspec.json.Decoder(Prediction), msgspec.json.Decoder(Notice)
 
 
-def _takes_settings_of(
+def _takes_settings_of[**Settings](
     _: Callable[Settings, Any],
 ) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Settings], None]]:
     """Shows type checkers every setting, without declaring any twice."""
@@ -147,7 +145,7 @@ class Predictor:
         write_model(path, self._model)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Predictor":
+    def load(cls, path: str | os.PathLike[str]) -> Predictor:
         predictor = cls.__new__(cls)
         predictor.__setstate__(Path(path).read_bytes())
         return predictor

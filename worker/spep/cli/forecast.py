@@ -79,7 +79,7 @@ def forecast(
         print_answer(answer, model.settings)
 
 
-def _replayed(file: str, at: str | None, settings: ModelSettings | None, reading: InputSettings) -> "Model":
+def _replayed(file: str, at: str | None, settings: ModelSettings | None, reading: InputSettings) -> Model:
     import numpy as np
 
     from spep.api.options import moment_of
@@ -102,7 +102,7 @@ def _replayed(file: str, at: str | None, settings: ModelSettings | None, reading
     return model
 
 
-def _loaded(path: Path) -> "Model":
+def _loaded(path: Path) -> Model:
     from spep.model.model import Model
 
     try:
@@ -113,7 +113,7 @@ def _loaded(path: Path) -> "Model":
 
 def _deployed(
     key: str, deployment: DeploymentSettings, connection: ConnectionSettings, access: InputSettings
-) -> "Model":
+) -> Model:
     from spep.kafka.client.clients import Clients
     from spep.kafka.client.topics import Topics
     from spep.kafka.tools.catch_up import model_of_key

@@ -55,7 +55,7 @@ def mine(
         print(plain(line), file=sys.stderr)
 
 
-def _summary(found: "Mined", settings: MineSettings) -> list[str]:
+def _summary(found: Mined, settings: MineSettings) -> list[str]:
     unit = "windows" if settings.windows else "sequences"
     lines = [f"{len(found):,} pattern{'' if len(found) == 1 else 's'} in {found.windows:,} {unit}."]
     if settings.method != "exact":

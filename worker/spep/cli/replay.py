@@ -135,7 +135,7 @@ def _refuse_overwriting(*paths: Path | None) -> None:
         seen.add(path.resolve())
 
 
-def _progress_bar() -> "Progress":
+def _progress_bar() -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 

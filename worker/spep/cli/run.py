@@ -64,7 +64,7 @@ def run(
         _work(Worker(prepare(clients, admin, input, settings, model), metrics, health))
 
 
-def _work(worker: "Worker") -> None:
+def _work(worker: Worker) -> None:
     def stop(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
         worker.stop()

@@ -72,7 +72,7 @@ def events_of(
 def _runs_backwards(events: Events) -> bool:
     start = events.between(0, SAMPLE)
     keys = numbered(start.keys.to_utf8())
-    return keys.max() + 1 < start.size and runs_backwards(start.times, keys)
+    return int(keys.max()) + 1 < start.size and runs_backwards(start.times, keys)
 
 
 def context_values(fields: Sequence[str], given: Any) -> list[Any]:

@@ -50,5 +50,5 @@ def _any_text(value: Any) -> str:
         if isinstance(value, dict | list | tuple):
             return msgspec.json.encode(value, enc_hook=as_text).decode()
         return as_text(value)
-    except (Unreadable, ValueError, TypeError, RecursionError):
+    except Unreadable, ValueError, TypeError, RecursionError:
         return ""

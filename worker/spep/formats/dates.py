@@ -85,7 +85,7 @@ def parse_written(text: str, order: str | None, local: tzinfo) -> datetime:
         micros = int(fraction[:6].ljust(6, "0")) if fraction else 0
         moment = datetime(day.year, day.month, day.day, hours, int(minute), int(second or 0), micros)
         return moment.replace(tzinfo=_zone(clock, moment, local))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise NotATime from None
 
 

@@ -66,7 +66,7 @@ class Transitions:
         self.repeats = (np.diff(self.names[order]) == 0)[same_key]
 
     @classmethod
-    def of(cls, events: Events) -> "Transitions":
+    def of(cls, events: Events) -> Transitions:
         return cls(events.times, events.keys.to_utf8(), events.names.to_utf8())
 
     @property

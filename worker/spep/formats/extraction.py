@@ -122,7 +122,7 @@ class LogFields:
         is_message = self._settings.templates and field in (self._settings.line_field, LOG_MESSAGE)
         return self._read_lines().templates() if is_message else self(field)
 
-    def _read_lines(self) -> "LogLines":
+    def _read_lines(self) -> LogLines:
         if self._lines is None:
             # Not at the top, because Numba takes a third of a second to import.
             from spep.formats.logs.lines import LogLines
@@ -162,7 +162,11 @@ def _mask(matches: Callable[[str], bool], column: TextColumn) -> NDArray[np.bool
 
 def _render(template: FieldTemplate, fetch: Fetch, causes: Causes, *, required: bool) -> TextColumn:
     columns = [_texts(fetch(field), causes, field, required=required) for field in template.fields]
-    return columns[0] if template.is_bare else list(map(template.layout.format, *map(values_of, columns)))
+    return (
+        columns[0]
+        if template.is_bare
+        else list(map(template.layout.format, *map(values_of, columns), strict=True))
+    )
 
 
 def _texts(column: Any, causes: Causes, field: str, *, required: bool) -> TextColumn:

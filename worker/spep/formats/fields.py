@@ -4,15 +4,13 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spep.events import Texts
 from spep.formats.values import Causes
-
-Label = TypeVar("Label", bound=Hashable)
 
 Fetch = Callable[[str], Any]
 """Gives a field's value in each record: a list with None for no value, `Texts`, or an `Unparsed` column.
@@ -47,7 +45,7 @@ def values_of(column: Any) -> Any:
     return column.to_list() if isinstance(column, Texts) else column
 
 
-def by_group(
+def by_group[Label: Hashable](
     labels: list[Label],
     payloads: Sequence[bytes],
     causes: Causes,

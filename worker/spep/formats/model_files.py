@@ -26,12 +26,12 @@ class EventFields(NamedTuple):
     templates: bool
 
     @classmethod
-    def of(cls, meaning: Mapping[str, Any], *, is_topic: bool) -> "EventFields":
+    def of(cls, meaning: Mapping[str, Any], *, is_topic: bool) -> EventFields:
         """From `InputSettings.meaning`, or from a deployment's stored settings."""
         key = "key" if meaning["key"] == RECORD_KEY and not is_topic else meaning["key"]
         return cls(is_topic, meaning["event"], key, meaning.get("templates", False))
 
-    def fits(self, other: "EventFields", name: str) -> bool:
+    def fits(self, other: EventFields, name: str) -> bool:
         """A topic's defaults are where `spep feed` puts any file's event and key."""
         values = {getattr(self, name), getattr(other, name)}
         topic = self if self.is_topic else other

@@ -196,7 +196,7 @@ class TimeReader:
                 if self._lacks_year:
                     return self._with_year(datetime.strptime(f"{NO_YEAR:04} {text}", f"%Y {self._pattern}"))
                 return self._moment(datetime.strptime(text, self._pattern))
-            except (ValueError, re.error):
+            except ValueError, re.error:
                 raise Unreadable("does not match --time-format") from None
         if _IS_ISO(text):
             with suppress(ValueError):

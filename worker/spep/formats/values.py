@@ -4,14 +4,12 @@ import reprlib
 from collections.abc import Callable, Iterable
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
 
 from spep.errors import SpepError
-
-T = TypeVar("T")
 
 MAX_RECORD_BYTES = 8 * 2**20
 """The largest payload, line or cell: eight times what a Kafka broker takes by default."""
@@ -58,7 +56,7 @@ class Cause(NamedTuple):
     kind: type[Unreadable] = Unreadable
 
     @classmethod
-    def of(cls, subject: str, error: Unreadable) -> "Cause":
+    def of(cls, subject: str, error: Unreadable) -> Cause:
         return cls(subject, str(error), type(error))
 
     def is_about(self, field: str) -> bool:
@@ -98,7 +96,7 @@ def shown(value: object) -> str:
     return _SHORT.repr(value)
 
 
-def convert_each(
+def convert_each[T](
     convert: Callable[[Any], T], values: Iterable[Any], causes: Causes, subject: str, filler: T
 ) -> list[T]:
     """Convert a column. An unreadable value gets its cause noted, and the filler in its place."""

@@ -38,14 +38,14 @@ class Field:
         self.counts = Counter(filter(None, self.texts))
 
     @classmethod
-    def joined(cls, parts: Sequence["Field"], layout: str) -> "Field":
+    def joined(cls, parts: Sequence[Field], layout: str) -> Field:
         """What a template makes of its fields."""
         if layout == "{}":
             return parts[0]
         name = layout.format(*(f"{{{part.name}}}" for part in parts))
-        return cls(name, list(map(layout.format, *(part.texts for part in parts))))
+        return cls(name, list(map(layout.format, *(part.texts for part in parts), strict=True)))
 
-    def says_the_same_as(self, other: "Field") -> bool:
+    def says_the_same_as(self, other: Field) -> bool:
         return np.array_equal(self.codes, other.codes)
 
     @property

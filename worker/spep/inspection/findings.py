@@ -45,7 +45,7 @@ class Timing:
     """The share of events that are older than the one before."""
 
     @classmethod
-    def of(cls, in_time_order: Transitions, as_arrived: Transitions) -> "Timing":
+    def of(cls, in_time_order: Transitions, as_arrived: Transitions) -> Timing:
         times, gaps = in_time_order.times, in_time_order.gaps
         # One time in 1970 or 2099 should not decide the rate.
         span = float(np.ptp(np.quantile(times, [0.01, 0.99]))) / 0.98

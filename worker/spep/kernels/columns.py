@@ -5,7 +5,7 @@ Kernels check no index, so everything that is loaded passes through here first.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from spep.errors import SnapshotError
 from spep.kernels.jit import kernel
 from spep.kernels.layout import NONE, Array, FieldSpec, blank, fields_of
 
-Columns: TypeAlias = dict[str, Array]
-Parts: TypeAlias = dict[str, Columns]
+type Columns = dict[str, Array]
+type Parts = dict[str, Columns]
 """Stored arrays by name."""
 
 _LARGEST_NUMBER = 2**62

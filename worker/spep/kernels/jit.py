@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -26,13 +26,11 @@ from numba.extending import register_jitable
 
 from spep.kernels.linking import KernelCompiler, StepCompiler
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (spep\.[\w.]+) import", re.MULTILINE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and cache it on disk.
 
     It cannot allocate arrays: the caller passes them in. That frees it from reference counting, which
@@ -45,27 +43,27 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels and other steps call. It is inlined into them."""
     return cast(F, _compiled(function, StepCompiler, no_cpython_wrapper=True, forceinline=True))
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """A step that is too large, or too seldom run, to be inlined wherever it is called."""
     return cast(F, _compiled(function, StepCompiler, no_cpython_wrapper=True, forceinline=False))
 
 
-def view(function: F) -> F:
+def view[F: Callable[..., Any]](function: F) -> F:
     """Compile a step that returns a slice, which Numba allows only by pasting it into its caller."""
     return cast(F, numba.njit(_nrt=False, inline="always")(function))
 
 
-def formula(function: F) -> F:
+def formula[F: Callable[..., Any]](function: F) -> F:
     """A step that Python calls too, uncompiled."""
     return cast(F, register_jitable(_nrt=False, error_model="numpy", inline="always")(function))
 
 
-def direct(compiled: F) -> F:
+def direct[F: Callable[..., Any]](compiled: F) -> F:
     """Call a kernel without Numba's look at every argument's type, which takes 15 µs for a model's state.
 
     Only for a kernel whose arguments always have the same types. The run with bounds checks, which goes

@@ -1,14 +1,14 @@
 """How state is laid out: arrays of records, which kernels update in place."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spep.kernels.jit import step
 
-Record: TypeAlias = Any
-Array: TypeAlias = NDArray[Any]
+type Record = Any
+type Array = NDArray[Any]
 
 NONE = -1
 """No row: the end of a linked list, or a failed look-up."""

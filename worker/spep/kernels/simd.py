@@ -6,7 +6,7 @@ the order of every addition is spelled out, so each machine gets the same bits. 
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from spep.kernels.layout import Array
 
 WIDTH = 32
-Vector: TypeAlias = Any
+type Vector = Any
 
 _BITS_OF_ONE, _LOG_PER_BIT = 127 << 23, np.float32(0.6931472 / 2**23)
 
@@ -90,7 +90,7 @@ def _compiles(function: Any, result: Any, *kinds: type) -> Callable[[Callable[..
 
     def register(emit: Callable[..., Any]) -> None:
         def typer(*given: Any) -> Any:
-            return result if all(map(isinstance, given, kinds)) else None
+            return result if all(map(isinstance, given, kinds, strict=False)) else None
 
         # Numba reads a typer's signature, which therefore cannot be variadic.
         typers = (lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c))

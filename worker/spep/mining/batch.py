@@ -38,7 +38,7 @@ class Batch(NamedTuple):
         runs = self.runs[self.runs["fresh"] < self.runs["stop"]]
         return int(np.maximum(runs["whole_from"] - self.ticks[runs["fresh"]], 0).sum())
 
-    def followed_by(self, later: "Batch") -> "Batch":
+    def followed_by(self, later: Batch) -> Batch:
         runs = later.runs.copy()
         for place in ("start", "fresh", "stop"):
             runs[place] += len(self.events)

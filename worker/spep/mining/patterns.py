@@ -31,7 +31,7 @@ class PatternSet:
     """No pattern outside the set has a higher count."""
 
     @classmethod
-    def of(cls, table: CountedPatterns, names: Sequence[str]) -> "PatternSet":
+    def of(cls, table: CountedPatterns, names: Sequence[str]) -> PatternSet:
         return cls(
             table.own_nodes if isinstance(table, PatternTable) else table.nodes,
             names,
@@ -40,7 +40,7 @@ class PatternSet:
         )
 
     @classmethod
-    def summed(cls, sets: Iterable["PatternSet"]) -> "PatternSet":
+    def summed(cls, sets: Iterable[PatternSet]) -> PatternSet:
         """The sum over models. Each one that lacks a pattern adds its bound to that pattern's error."""
         total, windows, bound = empty_trie(), 0, 0
         numbers: dict[str, int] = {}

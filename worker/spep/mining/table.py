@@ -116,7 +116,7 @@ class PatternTable:
             self.nodes["error"][1:] += unknown
             self.nodes["floor"] += unknown
 
-    def copy(self) -> "PatternTable":
+    def copy(self) -> PatternTable:
         return copy.copy(self)
 
 

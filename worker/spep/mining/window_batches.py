@@ -25,10 +25,10 @@ class Stream(NamedTuple):
     keys: NDArray[np.int32]
     events: NDArray[np.int32]
 
-    def take(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Stream":
+    def take(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Stream:
         return Stream(self.ticks[rows], self.keys[rows], self.events[rows])
 
-    def by_key(self) -> tuple["Stream", NDArray[np.int64]]:
+    def by_key(self) -> tuple[Stream, NDArray[np.int64]]:
         """Sorted by key, and the bounds of each key's events."""
         stream = self.take(np.argsort(self.keys, kind="stable"))
         return stream, np.append(np.flatnonzero(np.diff(stream.keys, prepend=-1)), len(stream.keys))

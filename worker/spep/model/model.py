@@ -263,7 +263,7 @@ class Model:
         return snapshot.encode(self._snapshot())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Model":
+    def from_bytes(cls, data: bytes) -> Model:
         return cls._from_snapshot(snapshot.decode(data))
 
     @property
@@ -272,14 +272,14 @@ class Model:
         heads = self._state.keys.heads[0]
         return bool(heads.moves > _MOVES_BY_ACCIDENT * heads.arrivals)
 
-    def split(self, sources: Collection[int]) -> "Model":
+    def split(self, sources: Collection[int]) -> Model:
         """Give these sources' keys to a new model, which predicts as this one does and counts from zero."""
         stays, leaves = scaling.split(self._snapshot(), sources)
         vars(self).update(vars(self._from_snapshot(stays)))
         return self._from_snapshot(leaves)
 
     @classmethod
-    def merged(cls, models: Sequence["Model"]) -> "Model":
+    def merged(cls, models: Sequence[Model]) -> Model:
         """The most experienced scorer with everyone's keys, totals and patterns."""
         ranked = sorted(models, key=lambda model: -model._state.keys.heads[0].arrivals)
         patterns = [model._patterns_of(model._table) for model in ranked]
@@ -291,7 +291,7 @@ class Model:
         return model
 
     @classmethod
-    def started_from(cls, saved: "Model", settings: ModelSettings, partition: int = 0) -> "Model":
+    def started_from(cls, saved: Model, settings: ModelSettings, partition: int = 0) -> Model:
         """A model with no keys and no scores, which has learned all that `saved` has."""
         learned = saved._snapshot()
         learned.parts.update(stored_table(saved._whole_table()))
@@ -305,7 +305,7 @@ class Model:
         return Snapshot(self.settings.resolved(), self.partition, self._sources, self.fields, parts)
 
     @classmethod
-    def _from_snapshot(cls, stored: Snapshot) -> "Model":
+    def _from_snapshot(cls, stored: Snapshot) -> Model:
         model = cls(loaded_settings(stored.settings), stored.partition)
         model.fields, model._sources = stored.fields, stored.sources
         try:

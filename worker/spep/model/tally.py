@@ -38,12 +38,10 @@ class Tally:
     """In which the predictions that are due were made."""
     stream_times: list[int]
     thresholds: list[float]
-    names: list["_NameCounts"] = field(repr=False)
+    names: list[_NameCounts] = field(repr=False)
 
     @classmethod
-    def of(
-        cls, state: State, table: PatternTable, settings: ModelSettings, threshold: float | None
-    ) -> "Tally":
+    def of(cls, state: State, table: PatternTable, settings: ModelSettings, threshold: float | None) -> Tally:
         totals, clock = state.ledger.totals[0], state.clock[0]
         predictors, due = copied(state.ledger.predictors), np.zeros(len(state.names), DUE_BY_NAME)
         stalest = int(state.keys.heads[0].stalest)
@@ -74,7 +72,7 @@ class Tally:
             [_counts_by_name(state, due)],
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         counts = self.counts.copy()
         counts.update(other.counts)
         return Tally(
@@ -89,7 +87,7 @@ class Tally:
             self.names + other.names,
         )
 
-    def since(self, earlier: "Tally") -> "Tally":
+    def since(self, earlier: Tally) -> Tally:
         """The events that came, and the predictions that fell due, after an earlier tally of these models."""
         counts = self.counts.copy()
         counts.subtract({name: count for name, count in earlier.counts.items() if name not in _LEVELS})

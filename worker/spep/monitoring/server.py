@@ -34,7 +34,7 @@ def serving(settings: MonitoringSettings, metrics: Metrics, health: Health) -> I
             server.shutdown()
 
 
-def _bind(settings: MonitoringSettings, metrics: Metrics, health: Health) -> "_Server":
+def _bind(settings: MonitoringSettings, metrics: Metrics, health: Health) -> _Server:
     *preferred, last = [*DEFAULT_PORTS, 0] if settings.metrics_port is None else [settings.metrics_port]
     for port in preferred:
         with suppress(OSError):

@@ -3,7 +3,7 @@
 import time
 from collections import OrderedDict, deque
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from spep.records import ModelScores, Notice, Outcome, Prediction
 from spep.settings.globs import matcher
@@ -11,9 +11,6 @@ from spep.settings.lengths import MINUTE, SECOND
 
 MAX_OPEN = 5_000
 MAX_RESULTS = 100
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
 class News(NamedTuple):
@@ -120,7 +117,7 @@ class ViewModel:
         return self._wants_key(record.key or "") and self._wants_event(record.event)
 
 
-def _remember(latest: OrderedDict[Key, Value], key: Key, value: Value) -> None:
+def _remember[Key, Value](latest: OrderedDict[Key, Value], key: Key, value: Value) -> None:
     latest[key] = value
     latest.move_to_end(key)
     if len(latest) > MAX_OPEN:

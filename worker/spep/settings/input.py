@@ -41,14 +41,14 @@ class FieldTemplate(NamedTuple):
     fields: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str, flag: str) -> "FieldTemplate":
+    def parse(cls, text: str, flag: str) -> FieldTemplate:
         parts = re.split(r"\{([^{}]*)\}", text if "{" in text or "}" in text else f"{{{text}}}")
         if re.search("[{}]", "".join(parts[::2])):
             raise InputError(f"{flag} {text!r} has a stray brace. Write fields as in '{{table}}.{{op}}'.")
         return cls("{}".join(parts[::2]), tuple(field_name(part, flag) for part in parts[1::2]))
 
     @classmethod
-    def of(cls, field: str) -> "FieldTemplate":
+    def of(cls, field: str) -> FieldTemplate:
         return cls("{}", (field,))
 
     @property
@@ -206,7 +206,7 @@ class InputSettings:
     def zone(self) -> tzinfo:
         try:
             return UTC if self.timezone.upper() == "UTC" else ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise InputError(f"--timezone {self.timezone!r} is not a zone such as Europe/Berlin.") from None
 
     @cached_property

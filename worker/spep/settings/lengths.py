@@ -30,7 +30,7 @@ class Length(NamedTuple):
     in_events: bool = False
 
     @classmethod
-    def parse(cls, text: str, flag: str) -> "Length":
+    def parse(cls, text: str, flag: str) -> Length:
         spelled = str(text).strip().lower()
         parts = _PART.findall(spelled)
         units = {unit for _, unit in parts}

@@ -109,5 +109,5 @@ def _opened(value: Any, depth: int) -> Any:
         return None
     try:
         return _one_level(value)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         return None  # The payload's decoder will say what is wrong.

@@ -16,7 +16,7 @@ SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", "│"
 _MILLISECONDS_AFTER_COMMA = re.compile(r"(?<=:\d\d),(?=\d{3}[] ])")
 
 
-def split_rows(lines: Iterable[str], separator: str) -> "Reader":
+def split_rows(lines: Iterable[str], separator: str) -> Reader:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)

@@ -40,7 +40,7 @@ class Sequences(NamedTuple):
         return len(self.bounds) - 1
 
     @classmethod
-    def of(cls, sequences: list[list[str]], marks_steps: bool) -> "Sequences":
+    def of(cls, sequences: list[list[str]], marks_steps: bool) -> Sequences:
         """From each sequence's names. If `marks_steps`, an empty name ends each step."""
         words = list(chain.from_iterable(sequences))
         names = [name for name in dict.fromkeys(words) if name != _STEP_END]
@@ -57,7 +57,7 @@ class Sequences(NamedTuple):
         return cls(names, events[places], steps, np.searchsorted(places, bounds))
 
     @classmethod
-    def joined(cls, parts: Iterable["Sequences"]) -> "Sequences":
+    def joined(cls, parts: Iterable[Sequences]) -> Sequences:
         numbers: dict[str, int] = {}
         events, steps, sizes, step = [], [], [np.zeros(1, np.int64)], 0
         for part in parts:
@@ -180,7 +180,7 @@ class _Spmf:
             raise ValueError("in SPMF's format a line is one sequence, and ends with -1 -2")
         if "<" in text:
             words = [word for word in words if not re.fullmatch(r"<\d+>", word)]  # times, which order repeats
-        return list(map(self._names.get, words, words))
+        return list(map(self._names.get, words, words, strict=True))
 
 
 def _flattened(sequence: Any) -> list[str]:

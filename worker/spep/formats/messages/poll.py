@@ -33,7 +33,7 @@ class Poll:
                 if name in self.headers:
                     self.headers[name][row] = value
 
-    def take(self, rows: NDArray[np.int64]) -> "Poll":
+    def take(self, rows: NDArray[np.int64]) -> Poll:
         places = rows.tolist()
         poll = Poll([self.messages[row] for row in places], ())
         poll.headers = {name: [values[row] for row in places] for name, values in self.headers.items()}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
@@ -11,8 +11,6 @@ from confluent_kafka.admin import AdminClient
 from spep.kafka.client.clients import Clients
 from spep.kafka.client.errors import ACL_ADVICE, NOT_ALLOWED, ClusterError, cause
 from spep.kafka.client.retry import CALL_SECONDS, RetryPolicy
-
-Result = TypeVar("Result")
 
 # A client keeps sending to a dead controller or leader until its next metadata refresh. A new one does not.
 _BROKER_LOST = {
@@ -64,7 +62,7 @@ class AdminRequests:
 
         return self.send(action, request, harmless)
 
-    def send(
+    def send[Result](
         self, action: str, request: Callable[[AdminClient, float], Result], harmless: int | None = None
     ) -> Result | None:
         """The request's result, or None if it fails with the `harmless` code. It is given a timeout."""

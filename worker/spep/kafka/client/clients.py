@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -15,7 +15,6 @@ from spep.kafka.client.errors import cause
 from spep.kafka.client.login import client_properties
 from spep.settings.connection import ConnectionSettings
 
-Client = TypeVar("Client")
 Properties = Mapping[str, Any]
 
 CHECK_SECONDS = 10
@@ -43,7 +42,7 @@ class _LibraryLogFilter(logging.Filter):
 _library_log = logging.getLogger("spep.librdkafka")
 _library_log.addFilter(_LibraryLogFilter())
 
-_NONE: Properties = {}
+_NONE: Properties = frozendict()
 _COMMON = {
     "client.id": "spep",
     "allow.auto.create.topics": False,
@@ -132,7 +131,7 @@ class Clients:
         if for_worker and versions.highest:  # -X debug hides them.
             require_worker_apis(versions.highest, self._properties.get("group.protocol", "classic"))
 
-    def _make(self, kind: Callable[[dict[str, Any]], Client], defaults: Properties) -> Client:
+    def _make[Client](self, kind: Callable[[dict[str, Any]], Client], defaults: Properties) -> Client:
         try:
             return kind({**_COMMON, **defaults, **self._properties})
         except KafkaException as error:

@@ -3,13 +3,10 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
 
 from spep.kafka.client.errors import ClusterError, cause, raise_if_permanent
-
-Result = TypeVar("Result")
 
 CALL_SECONDS = 2.0
 """How long a first call to the broker may block."""
@@ -33,7 +30,7 @@ class RetryPolicy:
         """Why the call in progress is being repeated."""
 
     @classmethod
-    def of_seconds(cls, seconds: float, doing: str) -> "RetryPolicy":
+    def of_seconds(cls, seconds: float, doing: str) -> RetryPolicy:
         """Gives up with a ClusterError that many seconds from now."""
         deadline = time.monotonic() + seconds
 
@@ -45,7 +42,7 @@ class RetryPolicy:
         policy = cls(give_up_when_late)
         return policy
 
-    def call(
+    def call[Result](
         self,
         doing: str,
         attempt: Callable[[float], Result],

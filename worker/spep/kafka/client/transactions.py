@@ -50,7 +50,7 @@ class RecordBatch(NamedTuple):
     @classmethod
     def of(
         cls, topic: str, keys: Sequence[bytes], values: Sequence[bytes | None], partition: int = ANY_PARTITION
-    ) -> "RecordBatch":
+    ) -> RecordBatch:
         return cls(topic, lambda: zip(keys, values, strict=True), partition)
 
 

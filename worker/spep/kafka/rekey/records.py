@@ -44,7 +44,7 @@ def event_values(events: Events) -> list[bytes]:
     texts = events.names.to_utf8()
     if events.context:
         texts = list(map(_SEPARATOR.join, zip(texts, *map(Texts.to_utf8, events.context), strict=True)))
-    return list(map(operator.add, times, texts))
+    return list(map(operator.add, times, texts, strict=True))
 
 
 def rejected_note(reject: Reject, payload_bytes: int | None) -> bytes:

@@ -3,15 +3,13 @@
 from collections import deque
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from spep.kafka.input.cursors import InputPartition
 
 WINDOW_SECONDS, PERIODS = 60.0, 3
 """The load must be high in each period of the window, so one burst splits nothing."""
 NEAR_CAPACITY = 0.9
-
-Item = TypeVar("Item")
 
 
 class LoadReading(NamedTuple):
@@ -68,7 +66,7 @@ def _share(first: LoadReading, last: LoadReading) -> float:
     return max(last.arrived - first.arrived, 0) * seconds_a_record / (last.at - first.at)
 
 
-def lighter_half(weights: Mapping[Item, int]) -> list[Item]:
+def lighter_half[Item](weights: Mapping[Item, int]) -> list[Item]:
     """Of two or more items, some that weigh about half of all. Ties are shared out by count."""
     halves: tuple[list[Item], list[Item]] = [], []
     for item in sorted(weights, key=lambda each: -weights[each]):

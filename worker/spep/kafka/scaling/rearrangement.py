@@ -30,7 +30,7 @@ class SavedModel(NamedTuple):
     def partitions(self) -> list[InputPartition]:
         return [cursor.partition for cursor in self.header.cursors]
 
-    def split(self, leaving: Collection[InputPartition]) -> tuple["SavedModel", "SavedModel"]:
+    def split(self, leaving: Collection[InputPartition]) -> tuple[SavedModel, SavedModel]:
         """The parent, which keeps the totals and takes added partitions if this one did, and the child."""
         header, model, delay = self
         stays = [cursor for cursor in header.cursors if cursor.partition not in leaving]
@@ -43,7 +43,7 @@ class SavedModel(NamedTuple):
         return SavedModel(parent_header, model, delay), SavedModel(child_header, child, delay)
 
     @classmethod
-    def merged(cls, parts: Sequence["SavedModel"]) -> "SavedModel":
+    def merged(cls, parts: Sequence[SavedModel]) -> SavedModel:
         if len(parts) == 1:
             return parts[0]
         model, headers = Model.merged([part.model for part in parts]), [part.header for part in parts]

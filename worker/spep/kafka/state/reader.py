@@ -34,7 +34,7 @@ WHOLE_READS = 4
 
 def read_states(
     clients: Clients, topics: Topics, partitions: Collection[int], retry_policy: RetryPolicy
-) -> Generator[tuple[int, Stored | None], None, None]:
+) -> Generator[tuple[int, Stored | None]]:
     """Each partition's stored state, or None, in the order in which they are ready."""
     with (
         closing(clients.consumer(topics.name, UNCOMMITTED)) as prober,

@@ -13,7 +13,7 @@ import hashlib
 import time
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -34,7 +34,6 @@ POSITION_KEY, MANIFEST_KEY = b"position", b"manifest"
 
 Latest = Mapping[bytes | None, bytes | None]
 """The latest value of each key."""
-Record = TypeVar("Record")
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -73,7 +72,7 @@ class Header(msgspec.Struct, frozen=True):
     def is_stub(self) -> bool:
         return not self.cursors
 
-    def stamped(self) -> "Header":
+    def stamped(self) -> Header:
         return replace(self, release=RELEASE, written_at=time.time_ns() // 1_000_000)
 
 
@@ -112,7 +111,7 @@ class Manifest(Version):
     header: msgspec.Raw
 
     @classmethod
-    def of(cls, header: Header, model: bytes, chunk_prefix: str, chunks: int) -> "Manifest":
+    def of(cls, header: Header, model: bytes, chunk_prefix: str, chunks: int) -> Manifest:
         encoded = msgspec.json.encode(header)
         return cls(FORMAT, chunk_prefix, chunks, checksum_of(encoded, model), msgspec.Raw(encoded))
 
@@ -174,7 +173,7 @@ def checksum_of(header: bytes, model: bytes) -> str:
     return checksum.hexdigest()
 
 
-def decode(latest: Latest, key: bytes, kind: type[Record]) -> Record:
+def decode[Record](latest: Latest, key: bytes, kind: type[Record]) -> Record:
     try:
         return msgspec.json.decode(_value(latest, key), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

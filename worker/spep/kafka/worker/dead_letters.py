@@ -18,7 +18,7 @@ class DeadLetters(NamedTuple):
     """Where a record's key and its value are each cut. None leaves them out."""
 
     @classmethod
-    def fitting(cls, admin: TopicAdmin, topic: str, settings: WorkerSettings) -> "DeadLetters":
+    def fitting(cls, admin: TopicAdmin, topic: str, settings: WorkerSettings) -> DeadLetters:
         """A key and a value, both in base64, must fit one record of that topic."""
         if not settings.dead_letter_payloads:
             return cls(None)

@@ -41,7 +41,7 @@ class Outbox:
         self.add(topic, records, partition)
         self.state_bytes += self.size - before
 
-    def extend(self, later: "Outbox") -> None:
+    def extend(self, later: Outbox) -> None:
         self.batches += later.batches
         self.size, self.state_bytes = self.size + later.size, self.state_bytes + later.state_bytes
         self.read_at, self.scores = self.read_at or later.read_at, later.scores or self.scores

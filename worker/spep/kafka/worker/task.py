@@ -65,7 +65,7 @@ class Task:
     @classmethod
     def begin(
         cls, home: int, deployment: Deployment, header: Header, bounds: Mapping[InputPartition, Bounds]
-    ) -> "Task":
+    ) -> Task:
         merge = Merge({cursor.partition: cursor.offset for cursor in header.cursors}, bounds)
         self = cls(
             home,
@@ -95,7 +95,7 @@ class Task:
         model: Model,
         stored: Stored,
         bounds: Mapping[InputPartition, Bounds],
-    ) -> "Task":
+    ) -> Task:
         """Go on from a snapshot. Until `is_replaying` turns false, nothing is published or saved."""
         replay = Replay(stored, bounds)
         merge = Merge(replay.starts, bounds)

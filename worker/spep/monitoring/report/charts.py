@@ -26,7 +26,7 @@ class Mark(NamedTuple):
     """For each of `SERIES`: due hits, due predictions, hits and events to predict."""
 
     @classmethod
-    def of(cls, scores: Scores, time: int) -> "Mark":
+    def of(cls, scores: Scores, time: int) -> Mark:
         parts: dict[str, Rates] = {"spep": scores, **scores["baselines"], "onsets": scores["onsets"]}
         events = dict.fromkeys(parts, scores["scored_events"]) | {"onsets": scores["onsets"]["events"]}
         totals = {

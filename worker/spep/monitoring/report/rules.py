@@ -21,7 +21,7 @@ class Rule(NamedTuple):
     repeat: bool
 
     @classmethod
-    def of(cls, prediction: Prediction, clock: Clock) -> "Rule":
+    def of(cls, prediction: Prediction, clock: Clock) -> Rule:
         """One that a timer made, long after its key's events, has no causes."""
         because = prediction.because
         if (

@@ -19,7 +19,7 @@ _INVALID = "is not valid Avro for its schema"
 _FLOATS = {"float": "<f4", "double": "<f8"}
 
 
-def codec(text: str, references: list[tuple[str, str]], paths: Sequence[str]) -> "AvroCodec":
+def codec(text: str, references: list[tuple[str, str]], paths: Sequence[str]) -> AvroCodec:
     try:
         return AvroCodec(*parsed(text, [source for _, source in references]), list(paths))
     except (
@@ -68,7 +68,7 @@ class AvroCodec:
                 io.BytesIO(body), self._schema, handle_unicode_errors="surrogateescape"
             )
             return wrapper["value"]
-        except (ValueError, LookupError, ArithmeticError, EOFError):
+        except ValueError, LookupError, ArithmeticError, EOFError:
             raise Unreadable(_INVALID) from None
 
     def _column(self, data: bytes, found: Found, slot: int) -> list[Any] | Texts:

@@ -73,7 +73,7 @@ def _converted_or_raw(convert: Callable[..., Any], value: Any, schema: Any, *res
             if not is_valid or len(value) > _MAX_DECIMAL_BYTES:
                 return value
         return convert(value, schema, *rest)
-    except (ValueError, TypeError, KeyError, ArithmeticError):
+    except ValueError, TypeError, KeyError, ArithmeticError:
         return value
 
 

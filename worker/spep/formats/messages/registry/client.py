@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -13,8 +13,6 @@ from spep.errors import InputError, SpepError
 from spep.formats.values import RegistryUnavailable, Unreadable
 from spep.settings.input import InputSettings
 from spep.settings.secret import given_or_read
-
-T = TypeVar("T")
 
 # The caller retries, because it must go on polling Kafka meanwhile.
 _DEFAULTS = {"timeout": 5, "max.retries": 0}
@@ -87,7 +85,7 @@ class Registry:
             return self._ask(self._client.get_schema, int.from_bytes(prefix[1:]), subject, form)
         return self._ask(self._client.get_schema, int.from_bytes(prefix[1:]), None, form)
 
-    def _ask(self, request: Callable[..., T], *arguments: Any) -> T:
+    def _ask[T](self, request: Callable[..., T], *arguments: Any) -> T:
         where = f"The Schema Registry at {self._address}"
         try:
             return request(*arguments)

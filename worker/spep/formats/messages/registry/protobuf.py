@@ -26,7 +26,7 @@ _INVALID = "is not valid Protobuf for its schema"
 _GOOGLE_TYPE = re.compile(r"google/type/[a-z_]+\.proto")
 
 
-def codec(text: str, references: list[tuple[str, str]], paths: Sequence[str]) -> "ProtobufCodec":
+def codec(text: str, references: list[tuple[str, str]], paths: Sequence[str]) -> ProtobufCodec:
     if ";" in text:
         raise Unreadable("has a Protobuf schema that the registry gives only as source, not as a descriptor")
     pool = descriptor_pool.DescriptorPool()
@@ -66,7 +66,7 @@ class ProtobufCodec:
             if all_start_with(payloads, payloads[0][:start]):
                 messages = [parse(payload[start:]) for payload in payloads]
                 return {path: _column(messages, path) for path in self._paths}
-        except (Unreadable, DecodeError):
+        except Unreadable, DecodeError:
             pass
         messages = convert_each(self._parse, [p[skip:] for p in payloads], causes, PAYLOAD, None)
         columns: dict[str, list[Any]] = {path: [None] * len(messages) for path in self._paths}
@@ -95,7 +95,7 @@ class ProtobufCodec:
             place = tuple(schema_id.message_indexes or ())
             if place not in self._classes:
                 self._classes[place] = self._find_class(place)
-        except (SerializationError, EOFError, LookupError):
+        except SerializationError, EOFError, LookupError:
             raise Unreadable("names a message type that its Protobuf schema lacks") from None
         return self._classes[place], stream.tell() - 5
 
@@ -134,7 +134,7 @@ def _plain_message(message: Any) -> Any:
         }
     try:
         return MessageToDict(message, preserving_proto_field_name=True)
-    except (TypeError, ValueError, DecodeError):
+    except TypeError, ValueError, DecodeError:
         return None
 
 
