@@ -7,6 +7,8 @@ from spep.errors import InputError
 from spep.inspection.findings import Inspection
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import SAMPLE_SIZE, InputSettings
+lazy from spep.inspection.file import inspect_file
+lazy from spep.inspection.topic import inspect_topic
 
 
 @naming_keywords
@@ -37,11 +39,7 @@ def inspect_with(
         raise InputError("--sample must be at least 1.")
     # A file wins, because the topic may come from a configuration that is there for `run`.
     if file is not None:
-        from spep.inspection.file import inspect_file
-
         return inspect_file(file, settings, sample)
     if topic is None:
         raise InputError("Give a file to inspect, or --brokers and --topic.")
-    from spep.inspection.topic import inspect_topic
-
     return inspect_topic(topic, connection, settings, sample)

@@ -35,7 +35,9 @@ class ExampleFinder:
         self._times = None if times is None else times[order][is_new]
         by_name = np.argsort(events, kind="stable")
         cuts = np.searchsorted(events[by_name], np.arange(1, len(names)))
-        self._steps = dict(zip(names, np.split((np.cumsum(is_new) - 1)[by_name], cuts), strict=True))
+        self._steps: dict[str, NDArray[np.int64]] = dict(
+            zip(names, np.split((np.cumsum(is_new) - 1)[by_name], cuts), strict=True)
+        )
 
     def find(self, pattern: list[Step], count: int) -> list[dict[str, Any]]:
         """The earliest minimal occurrences. Without a window, only each key's first."""
@@ -59,8 +61,7 @@ class ExampleFinder:
     def _steps_with(self, step: Step) -> NDArray[np.int64]:
         if isinstance(step, str):
             return self._steps[step]
-        shared: NDArray[np.int64] = reduce(np.intersect1d, (self._steps[name] for name in step))
-        return shared
+        return reduce(np.intersect1d, (self._steps[name] for name in step))
 
     def _example(self, steps: NDArray[np.int64]) -> dict[str, Any]:
         number = self._keys[steps[0]]

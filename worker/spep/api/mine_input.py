@@ -23,6 +23,8 @@ from spep.mining.window_batches import Stream, WindowBatch
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import InputSettings
 from spep.settings.mine import MineSettings, Windows
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.sample import read_spans, topic_spans
 
 _CHUNK = 10_000
 _SPARE_NAMES = 10_000
@@ -72,9 +74,6 @@ class MineInput:
 
     def of_topic(self, topic: str, connection: ConnectionSettings) -> Iterator[WindowBatch]:
         """What the topic holds now. One partition follows another, so that batches do not vary by run."""
-        from spep.kafka.client.clients import Clients
-        from spep.kafka.client.sample import read_spans, topic_spans
-
         clients = Clients(connection)
         clients.check()
         rejected = 0

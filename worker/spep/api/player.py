@@ -21,6 +21,7 @@ from spep.monitoring.wording import moment
 from spep.records import Forecast, Scores
 from spep.settings.model import ModelSettings
 from spep.state.ledger import MAX_PROPOSALS
+lazy from spep.api.partitioning import partitions_of
 
 MAX_PARTITIONS = 1024
 CHUNK = 16_384
@@ -133,8 +134,6 @@ class Player:
         if len(self._models) == 1:
             yield self._models[0], events
             return
-        from spep.api.partitioning import partitions_of
-
         if not events.keys.lengths().any():
             raise InputError("--partitions splits events by key, and these have none. Name one with --key.")
         places = partitions_of(events.keys, len(self._models))

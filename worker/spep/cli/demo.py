@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from spep.errors import InputError
+lazy from spep.demo.run import run_demo
 
 FAREWELL = """
 The plant is generated: fault cascades were planted amid random alarms, and spep was told none of them.
@@ -23,7 +24,5 @@ def demo(*, seconds: float = 40) -> None:
     if not seconds > 0:
         raise InputError(f"--seconds {seconds:g} must be more than zero.")
     with suppress(KeyboardInterrupt):
-        from spep.demo.run import run_demo
-
         run_demo(seconds)
         print(FAREWELL)

@@ -5,6 +5,11 @@ from cyclopts import Parameter
 
 from spep.settings.connection import ConnectionSettings
 from spep.settings.worker import DeploymentSettings
+lazy from spep.formats.model_files import write_model
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools.learned import learned_model
+lazy from spep.monitoring.wording import counted
 
 
 def export(
@@ -21,12 +26,6 @@ def export(
     file
         For --start-from, or for Predictor.load in Python.
     """
-    from spep.formats.model_files import write_model
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools.learned import learned_model
-    from spep.monitoring.wording import counted
-
     topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)
     clients.check()
     model = learned_model(clients, topics)

@@ -1,10 +1,18 @@
+import sys
 from typing import Annotated
 
 from cyclopts import Parameter
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import InputSettings
+lazy from spep.formats.files.reader import read_file
+lazy from spep.kafka.client.admin import ClusterAdmin
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.tools.feed import paced, prepare_topic, send, stamped
+lazy from spep.monitoring.terminal import plain
 
 
 def feed(
@@ -35,17 +43,6 @@ def feed(
         raise InputError(f"--partitions {partitions} must be from 1 to 10,000.")
     if rate is not None and not 0.001 <= rate <= 10**9:
         raise InputError(f"--rate {rate} must be from 0.001 to 1,000,000,000 events a second.")
-
-    import sys
-
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from spep.formats.files.reader import read_file
-    from spep.kafka.client.admin import ClusterAdmin
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.tools.feed import paced, prepare_topic, send, stamped
-    from spep.monitoring.terminal import plain
 
     clients = Clients(connection)
     clients.check()

@@ -2,18 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
+lazy import msgspec
+lazy import numpy as np
 
 from spep.errors import InputError, SnapshotError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import InputSettings
 from spep.settings.model import ModelSettings
 from spep.settings.worker import DeploymentSettings
-
-if TYPE_CHECKING:
-    from spep.model.model import Model
+lazy from spep.api.options import moment_of
+lazy from spep.formats.files.reader import read_file
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools.catch_up import model_of_key
+lazy from spep.kernels.jit import announcing_compilation
+lazy from spep.model.model import Model
+lazy from spep.monitoring.key_forecast import answer_for, print_answer
+lazy from spep.monitoring.terminal import plain
 
 
 def forecast(
@@ -56,11 +64,6 @@ def forecast(
     if at is not None and file is None:
         raise InputError("--at needs a file of events. A deployment or a saved model knows only its present.")
 
-    import msgspec
-
-    from spep.kernels.jit import announcing_compilation
-    from spep.monitoring.key_forecast import answer_for, print_answer
-
     with announcing_compilation(lambda message: print(message, file=sys.stderr)):
         if file is not None:
             model = _replayed(file, at, settings, input_settings)
@@ -80,13 +83,6 @@ def forecast(
 
 
 def _replayed(file: str, at: str | None, settings: ModelSettings | None, reading: InputSettings) -> Model:
-    import numpy as np
-
-    from spep.api.options import moment_of
-    from spep.formats.files.reader import read_file
-    from spep.model.model import Model
-    from spep.monitoring.terminal import plain
-
     if settings is None:
         raise InputError("With a file, say how far ahead to predict, as in --horizon 10m.")
     until = moment_of(at, "--at", reading)
@@ -103,8 +99,6 @@ def _replayed(file: str, at: str | None, settings: ModelSettings | None, reading
 
 
 def _loaded(path: Path) -> Model:
-    from spep.model.model import Model
-
     try:
         return Model.from_bytes(path.read_bytes())
     except SnapshotError as error:
@@ -114,10 +108,6 @@ def _loaded(path: Path) -> Model:
 def _deployed(
     key: str, deployment: DeploymentSettings, connection: ConnectionSettings, access: InputSettings
 ) -> Model:
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools.catch_up import model_of_key
-
     clients = Clients(connection)
     clients.check()
     return model_of_key(clients, Topics(deployment.deployment), key, access)

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import SAMPLE_SIZE, InputSettings
+lazy from spep.api.inspect import inspect_with
 
 
 def inspect(
@@ -32,8 +33,6 @@ def inspect(
     as_json
         Print one JSON object.
     """
-    from spep.api.inspect import inspect_with
-
     if file is None and len(topic) > 1:
         raise InputError("Inspect one --topic at a time.")
     inspection = inspect_with(file, topic[0] if topic else None, sample, input_settings, connection)

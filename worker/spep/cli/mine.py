@@ -1,7 +1,7 @@
 """`spep mine`: the frequent patterns of a file or a topic."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -9,9 +9,9 @@ from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.input import InputSettings
 from spep.settings.mine import MineSettings
-
-if TYPE_CHECKING:
-    from spep.api.mine import Mined
+lazy from spep.api.mine import Mined, mine_with
+lazy from spep.cli.pattern_output import print_json, print_spmf, print_table
+lazy from spep.monitoring.terminal import plain
 
 
 def mine(
@@ -43,10 +43,6 @@ def mine(
     settings = settings or MineSettings()
     if spmf and settings.examples:
         raise InputError("SPMF's format has no room for --examples. Use --json.")
-
-    from spep.api.mine import mine_with
-    from spep.cli.pattern_output import print_json, print_spmf, print_table
-    from spep.monitoring.terminal import plain
 
     found = mine_with(file, topic, settings, reading, connection)
     (print_json if json else print_spmf if spmf else print_table)(found)

@@ -6,6 +6,10 @@ from cyclopts import Parameter
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.worker import DeploymentSettings
+lazy from spep.cli.pattern_output import print_json, print_table
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools.learned import learned_patterns
 
 TABLE_ROWS = 50
 
@@ -32,11 +36,6 @@ def patterns(
     partition
         List only the patterns of the model whose home is this partition.
     """
-    from spep.cli.pattern_output import print_json, print_table
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools.learned import learned_patterns
-
     if top is not None and top < 1:
         raise InputError(f"--top {top} must be at least 1.")
     topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)

@@ -2,16 +2,24 @@ import gc
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import IO, Annotated
 
 from cyclopts import Parameter
+lazy import msgspec
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from spep.errors import InputError
 from spep.settings.input import InputSettings
 from spep.settings.model import ModelSettings
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+lazy from spep.api.options import moment_of
+lazy from spep.api.player import Player
+lazy from spep.api.report import report_page
+lazy from spep.formats.files.reader import read_file
+lazy from spep.formats.model_files import EventFields, read_starting_model
+lazy from spep.kernels.jit import announcing_compilation
+lazy from spep.monitoring.summary import print_summary
+lazy from spep.monitoring.terminal import plain
 
 
 def replay(
@@ -68,14 +76,6 @@ def replay(
     if notices and model.overdue is None:
         raise InputError("--notices needs --overdue to say which predictions get one, as in --overdue 0.95.")
 
-    import msgspec
-
-    from spep.api.options import moment_of
-    from spep.api.player import Player
-    from spep.formats.files.reader import read_file
-    from spep.formats.model_files import EventFields, read_starting_model
-    from spep.kernels.jit import announcing_compilation
-
     fields = EventFields.of(input_settings.meaning(), is_topic=False)
     scored_from = moment_of(score_from, "--score-from", input_settings)
     player = Player(model, partitions, scored_from, read_starting_model(start_from, model, fields))
@@ -107,22 +107,16 @@ def replay(
         if pattern_file:
             pattern_file.write(msgspec.json.Encoder().encode_lines(player.patterns().records()))
         if report_file:
-            from spep.api.report import report_page
-
             title = Path(file).name + (f" and {len(more_files):,} more" if more_files else "")
             bar.reset(task, description="Trying other settings", total=1)
             page = report_page(title, source, player, lambda share: bar.update(task, completed=share))
             report_file.write(page.encode())
 
     if json:
-        from spep.monitoring.terminal import plain
-
         for warning in scores["warnings"]:
             print(f"spep: {plain(warning)}", file=sys.stderr)
         sys.stdout.buffer.write(msgspec.json.encode(scores) + b"\n")
     else:
-        from spep.monitoring.summary import print_summary
-
         print_summary(scores, model)
     gc.freeze()  # At its exit Python would take Numba's objects apart, which is a fifth of a short replay.
 
@@ -136,9 +130,6 @@ def _refuse_overwriting(*paths: Path | None) -> None:
 
 
 def _progress_bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress
-
     return Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 

@@ -6,6 +6,10 @@ from cyclopts import Parameter
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.worker import DeploymentSettings
+lazy from spep.kafka.client.admin import ClusterAdmin
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools.reset import Reset
 
 
 def reset(
@@ -21,11 +25,6 @@ def reset(
     yes
         Do not ask first.
     """
-    from spep.kafka.client.admin import ClusterAdmin
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools.reset import Reset
-
     topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)
     clients.check()
     plan = Reset(ClusterAdmin(clients), topics)

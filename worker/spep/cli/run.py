@@ -2,7 +2,7 @@ import gc
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -11,9 +11,17 @@ from spep.settings.input import InputSettings
 from spep.settings.model import ModelSettings
 from spep.settings.monitoring import MonitoringSettings
 from spep.settings.worker import WorkerSettings
-
-if TYPE_CHECKING:
-    from spep.kafka.worker.loop import Worker
+lazy from spep.kafka.client.admin import ClusterAdmin
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.rekey.route import choose_route, make_input
+lazy from spep.kafka.tools.dry_run import dry_run_listing
+lazy from spep.kafka.worker.deployment import prepare
+lazy from spep.kafka.worker.loop import Worker
+lazy from spep.monitoring.health import Health
+lazy from spep.monitoring.logs import start_logging
+lazy from spep.monitoring.metrics import Metrics
+lazy from spep.monitoring.server import serving
 
 
 def run(
@@ -32,13 +40,6 @@ def run(
     dry_run
         Print the topics that would be created and the ACLs needed, and write nothing.
     """
-    from spep.kafka.client.admin import ClusterAdmin
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.rekey.route import choose_route, make_input
-    from spep.kafka.tools.dry_run import dry_run_listing
-    from spep.monitoring.logs import start_logging
-
     # Until the worker runs there is nothing to save, and an exception would not pass through librdkafka.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
@@ -51,12 +52,6 @@ def run(
         return
     route = choose_route(clients, admin, settings, input_settings)
     admin.warn_of_few_copies(topics.state)
-
-    from spep.kafka.worker.deployment import prepare
-    from spep.kafka.worker.loop import Worker
-    from spep.monitoring.health import Health
-    from spep.monitoring.metrics import Metrics
-    from spep.monitoring.server import serving
 
     metrics, health = Metrics(topics.name), Health()
     with serving(monitoring, metrics, health):

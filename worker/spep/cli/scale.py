@@ -4,6 +4,10 @@ from cyclopts import Parameter
 
 from spep.settings.connection import ConnectionSettings
 from spep.settings.worker import DeploymentSettings
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools import scale as tool
+lazy from spep.monitoring.wording import counted
 
 
 def scale(
@@ -20,11 +24,6 @@ def scale(
     count
         How many models it is to have, or 'partitions' for one each. With 1, every key learns from all others.
     """
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools import scale as tool
-    from spep.monitoring.wording import counted
-
     topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)
     clients.check()
     before, after = tool.scale(clients, topics, count)

@@ -9,6 +9,13 @@ from cyclopts import Parameter, Token
 from spep.errors import InputError
 from spep.settings.connection import ConnectionSettings
 from spep.settings.worker import DeploymentSettings
+lazy from spep.kafka.client.admin import ClusterAdmin
+lazy from spep.kafka.client.clients import Clients
+lazy from spep.kafka.client.topics import Topics
+lazy from spep.kafka.tools.follow import Follower, ResetCheck
+lazy from spep.kafka.tools.live_view import show
+lazy from spep.monitoring.view import Screen
+lazy from spep.monitoring.view_model import ViewModel
 
 
 def _typed_only(_: type, tokens: Sequence[Token]) -> tuple[str, ...]:
@@ -35,14 +42,6 @@ def watch(
     seconds
         Stop after this long, and not at Ctrl-C.
     """
-    from spep.kafka.client.admin import ClusterAdmin
-    from spep.kafka.client.clients import Clients
-    from spep.kafka.client.topics import Topics
-    from spep.kafka.tools.follow import Follower, ResetCheck
-    from spep.kafka.tools.live_view import show
-    from spep.monitoring.view import Screen
-    from spep.monitoring.view_model import ViewModel
-
     topics, clients = Topics((deployment or DeploymentSettings()).deployment), Clients(connection)
     clients.check()
     admin = ClusterAdmin(clients)

@@ -9,6 +9,7 @@ import numpy as np
 from spep.events import Texts
 from spep.formats.context import context_texts
 from spep.formats.fields import TextColumn
+lazy from spep.formats.context_scan import respelled
 
 _VALUES_TO_JUDGE = 200
 _LARGEST_PLAIN_FLOAT = 1e15
@@ -19,8 +20,6 @@ def context_column(values: list[Any]) -> TextColumn:
     """Python spells each distinct value once. For measurements, which seldom repeat, a kernel is faster."""
     if (texts := _measurements(values)) is None:
         return context_texts(values)
-    from spep.formats.context_scan import respelled  # Numba takes a third of a second to import.
-
     return respelled(texts)
 
 

@@ -2,7 +2,7 @@
 and --templates."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,7 @@ from spep.formats.values import (
 )
 from spep.settings.globs import matcher
 from spep.settings.input import LOG_MESSAGE, FieldTemplate, InputSettings, field_name
-
-if TYPE_CHECKING:
-    from spep.formats.logs.lines import LogLines
+lazy from spep.formats.logs.lines import LogLines
 
 
 class Extracted(NamedTuple):
@@ -124,9 +122,6 @@ class LogFields:
 
     def _read_lines(self) -> LogLines:
         if self._lines is None:
-            # Not at the top, because Numba takes a third of a second to import.
-            from spep.formats.logs.lines import LogLines
-
             field, causes = self._settings.line_field, self._causes
             lines = _texts(self._fetch(field), causes, field, required=True)
             try:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from spep.events import Texts
 from spep.inspection.fields import Field
 from spep.settings.input import LOG_MESSAGE, LOG_TIME, InputSettings
+lazy from spep.formats.logs.lines import LogLines
 
 _PATH = '(?P<event>[^ ?"]+)'
 _PATH_TO_ID = r'(?P<event>[^ ?"]+?)(?=[ ?"]|(?<=/)[^ ?"/]*\d{3})'
@@ -40,8 +41,6 @@ def templates_if_needed(field: Field) -> Field | None:
 
 def log_fields(field: Field) -> list[Field]:
     """What --templates makes of a field: its templates, under its own name, then `log:host` and the like."""
-    from spep.formats.logs.lines import LogLines  # Only now, as it takes Numba.
-
     lines = LogLines(Texts.of_utf8([text.encode(errors="replace") for text in field.texts]))
     parts = [
         Field(name, lines.field(name).to_list()) for name in lines.likely_fields() if name != LOG_MESSAGE

@@ -16,6 +16,7 @@ from spep.formats.files.lines import JsonDocumentReader, LineReader
 from spep.formats.files.rows import RowReader
 from spep.formats.files.xes import XesReader
 from spep.settings.input import InputSettings
+lazy from spep.formats.files.sheets import SheetReader
 
 _NO_TABLE = {
     FileKind.SEQUENCES: "seems to hold one sequence a line, which `spep mine --sequences` reads. If it is a "
@@ -61,8 +62,6 @@ def reader_of(file: InputFile, settings: InputSettings) -> RowReader:
     if layout is FileKind.JSON_DOCUMENTS:
         return JsonDocumentReader(file, settings)
     if layout is FileKind.WORKBOOK:
-        from spep.formats.files.sheets import SheetReader
-
         return SheetReader(file, wanted, settings.sheet)
     if layout is FileKind.ALIGNED:
         return AlignedReader(file, wanted)

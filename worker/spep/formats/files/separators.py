@@ -2,14 +2,11 @@
 
 import csv
 import re
+from _csv import Reader
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from spep.formats.values import MAX_RECORD_BYTES
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", "│": "bars", " ": "spaces"}
 

@@ -14,6 +14,7 @@ from spep.formats.messages.keys import key_texts
 from spep.formats.payloads import PayloadDecoder, unsupported_framing
 from spep.formats.values import PAYLOAD, Cause, Causes, NeedsRegistry
 from spep.settings.input import InputSettings
+lazy from spep.formats.messages.scanning import ScanningDecoder
 
 Message = Any
 """A `confluent_kafka.Message` that is not an error."""
@@ -60,9 +61,6 @@ class PartDecoder:
         self._by_subject = _registry_decoders(settings, paths)
         self.header_names = list(SCHEMA_HEADERS.values()) if self._by_subject else []
         """Those that a `Poll` must have."""
-        # Not at the top: reading a file imports this module too, and should not wait for Numba.
-        from spep.formats.messages.scanning import ScanningDecoder
-
         self._fields = ScanningDecoder(settings, paths)
         self._whole = {"value": PayloadDecoder(settings, None), "key": PayloadDecoder(InputSettings(), None)}
 
