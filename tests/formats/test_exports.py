@@ -5,12 +5,12 @@ import json
 import random
 import tracemalloc
 import zipfile
+from compression import zstd
 from dataclasses import fields
 from datetime import timedelta
 
 import pandas
 import pytest
-import zstandard
 
 import spep
 from spep.errors import InputError
@@ -214,7 +214,7 @@ def zipped(content):
         (FRAME.to_json(orient="index"), "is one JSON object"),
         (text(lambda t, u, f: f'"{t},{u},{f}"', '"at,unit,alarm"\n'), "each row in one pair of quotes"),
         (zipped(FRAME.to_csv()), "ZIP archive, unpack it"),
-        (zstandard.compress(b"event\na\n"), "Zstandard"),
+        (zstd.compress(b"event\na\n"), "Zstandard"),
     ],
     ids=range(6),
 )

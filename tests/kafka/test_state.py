@@ -2,10 +2,10 @@
 
 import json
 import random
+from compression import zstd
 
 import numpy as np
 import pytest
-import zstandard
 from confluent_kafka import Message
 from msgspec.structs import replace
 
@@ -53,7 +53,7 @@ def test_the_stored_layouts_are_those_of_the_format_number():
         for kind in (Manifest, Header, Layout, Cursor, Position, Checkpoint)
     }
     (segment,) = journal.encode(np.array([1, 258], np.uint16), 7)
-    found["segment"] = f"{segment[:8].hex()} {zstandard.decompress(segment[8:]).hex()}"
+    found["segment"] = f"{segment[:8].hex()} {zstd.decompress(segment[8:]).hex()}"
     event = Events(
         np.array([258]), Texts.of(["k"]), Texts.of(["leak"]), np.zeros(1), None, (Texts.of(["m3"]),)
     )

@@ -1,10 +1,10 @@
 """Drives every kernel hard. test_kernels.py runs this with Numba's bounds checks on."""
 
 import random
+from compression import zstd
 
 import msgspec
 import numpy as np
-import zstandard
 
 from spep.errors import SnapshotError
 from spep.model import forecasts, observe, snapshot
@@ -54,11 +54,11 @@ def with_a_wrong_value(data, rng):
 
 
 def with_a_wrong_byte(format_1, rng):
-    stored = msgspec.msgpack.decode(zstandard.decompress(format_1[8:]))
+    stored = msgspec.msgpack.decode(zstd.decompress(format_1[8:]))
     array = stored["arrays"][rng.choice(sorted(stored["arrays"]))]
     array["bytes"] = bytearray(array["bytes"])
     array["bytes"][rng.randrange(len(array["bytes"]))] = rng.choice([1, 0x7F, 0xFF])
-    return format_1[:8] + zstandard.compress(msgspec.msgpack.encode(stored))
+    return format_1[:8] + zstd.compress(msgspec.msgpack.encode(stored))
 
 
 def main():

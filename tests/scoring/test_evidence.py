@@ -1,12 +1,12 @@
 """Each kind of evidence, on a generated stream in which nothing else would help."""
 
 import random
+from compression import zstd
 from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 import pytest
-import zstandard
 
 import spep
 from spep.events import Source, Texts
@@ -152,7 +152,7 @@ def test_texts_and_numbers_are_used_and_named_while_ids_and_constants_do_no_harm
     hits = sum(names[p.offset + 1] == "check" for p in late)
     assert 2 * hits / (len(late) + names[3000:].count("check")) > 0.9
     assert fmean(p.because_fields == ("amount", "region") for p in late) > 0.8
-    assert b"north" not in zstandard.decompress(predictor.__getstate__()[8:])
+    assert b"north" not in zstd.decompress(predictor.__getstate__()[8:])
     for amount, expected in ((900, ["check"]), (10, [])):
         opened = predictor.observe(
             "order", key=f"new-{amount}", context={"region": "north", "amount": amount}

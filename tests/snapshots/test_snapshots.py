@@ -3,10 +3,10 @@
 import json
 import struct
 import tracemalloc
+from compression import zstd
 
 import numpy as np
 import pytest
-import zstandard
 
 import spep
 from spep.errors import SnapshotError
@@ -98,7 +98,8 @@ def test_damaged_and_newer_snapshots_are_refused(saved):
 
 
 def test_a_small_file_cannot_claim_much_memory(saved):
-    packer = zstandard.ZstdCompressor(level=1).compressobj(size=2**28)
+    packer = zstd.ZstdCompressor(level=1)
+    packer.set_pledged_input_size(2**28)
     packed = b"".join(packer.compress(bytes(2**20)) for _ in range(2**8)) + packer.flush()
     tracemalloc.start()
     with pytest.raises(SnapshotError, match="claim to unpack"):

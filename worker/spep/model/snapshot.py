@@ -2,11 +2,11 @@
 
 import math
 import struct
+from compression import zstd
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
-import zstandard
 
 from spep.errors import SnapshotError
 from spep.events import Source
@@ -45,7 +45,7 @@ def encode(snapshot: Snapshot) -> bytes:
     body = msgspec.msgpack.encode(
         _Document(snapshot.settings, snapshot.partition, snapshot.sources, snapshot.fields, parts)
     )
-    packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(body)
+    packed = compressed(body)
     # Padding keeps even the most regular model within the limit that `decode` sets.
     least = (len(body) - _ALWAYS_UNPACKED) // _MAX_EXPANSION + 1
     return _HEADER.pack(_MAGIC, FORMAT) + packed.ljust(least, b"\0")
@@ -68,16 +68,25 @@ def decode(data: bytes) -> Snapshot:
             part: {name: _array_of(column) for name, column in columns.items()}
             for part, columns in stored.parts.items()
         }
-    except (zstandard.ZstdError, msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (zstd.ZstdError, msgspec.DecodeError, ValueError, RecursionError) as error:
         raise SnapshotError(f"The snapshot is damaged: {error}") from error
     return Snapshot(stored.settings, stored.partition, stored.sources, stored.fields, parts)
 
 
+def compressed(data: bytes) -> bytes:
+    """Quickly, and with a checksum."""
+    parameter = zstd.CompressionParameter
+    return zstd.compress(data, options={parameter.compression_level: 1, parameter.checksum_flag: True})
+
+
 def _unpacked(packed: memoryview) -> bytes:
-    size = zstandard.frame_content_size(packed)
+    size = zstd.get_frame_info(packed).decompressed_size or 0
     limit = _ALWAYS_UNPACKED + _MAX_EXPANSION * len(packed)
-    require(0 <= size <= limit, f"its {len(packed):,} bytes claim to unpack to {size:,}")
-    return zstandard.ZstdDecompressor().decompress(packed)
+    require(size <= limit, f"its {len(packed):,} bytes claim to unpack to {size:,}")
+    decompressor = zstd.ZstdDecompressor()
+    body = decompressor.decompress(packed, size + 1)
+    require(decompressor.eof, "it does not end where it should")
+    return body
 
 
 def _column_of(array: Array) -> _Column:

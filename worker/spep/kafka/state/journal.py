@@ -6,12 +6,13 @@ a record: the place of its partition among the snapshot's cursors. Both are litt
 
 import struct
 from collections.abc import Iterable, Iterator
+from compression import zstd
 
 import numpy as np
-import zstandard
 
 from spep.errors import SnapshotError
 from spep.kafka.input.buffer import Order
+from spep.model.snapshot import compressed
 
 SEGMENT_RECORDS = 30_000
 """So that a segment is no larger than a chunk, even if it does not compress."""
@@ -25,17 +26,16 @@ def key(number: int) -> bytes:
 
 
 def encode(order: Order, first: int) -> Iterator[bytes]:
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     for start in range(0, len(order), SEGMENT_RECORDS):
         steps = order[start : start + SEGMENT_RECORDS].astype(_STEP)
-        yield _FIRST.pack(first + start) + compressor.compress(steps.tobytes())
+        yield _FIRST.pack(first + start) + compressed(steps.tobytes())
 
 
 def decode_segment(segment: bytes) -> tuple[int, Order]:
     try:
-        steps = zstandard.ZstdDecompressor().decompress(segment[_FIRST.size :])
+        steps = zstd.decompress(segment[_FIRST.size :])
         return _FIRST.unpack_from(segment)[0], np.frombuffer(steps, _STEP)
-    except (zstandard.ZstdError, ValueError) as error:
+    except (zstd.ZstdError, ValueError) as error:
         raise SnapshotError(f"its journal is damaged ({error})") from None
 
 
