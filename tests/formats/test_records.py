@@ -147,13 +147,24 @@ def test_records_at_the_limits_are_read():
     assert read(records(nested(900), wide, b'\xef\xbb\xbf{"event":"a"}')).events.size == 3
 
 
-def test_the_nesting_limit_does_not_move_with_the_call_stack():
-    messages = records(*map(nested, range(700, 1100, 10)))
+def nested_msgpack(depth):
+    return b"\x82\xa5event\xa1a\xa1x" + b"\x91" * (depth - 1) + b"\0"
 
-    def from_deeper(frames):
-        return from_deeper(frames - 1) if frames else read(messages).events.size
 
-    assert from_deeper(200) == from_deeper(0)
+@pytest.mark.parametrize("nest", [nested, nested_msgpack])
+@pytest.mark.parametrize("copies", [1, 100])
+def test_the_nesting_limit_is_the_same_in_any_poll(nest, copies):
+    decoded = read(records(*[nest(2)] * copies, nest(1024), nest(1025), nest(5000)))
+    assert [reject.row for reject in decoded.rejects] == [copies + 1, copies + 2]
+    assert all("nested too deeply" in cause for cause in causes(decoded))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_brackets_in_strings_are_no_nesting(seed):
+    rng, depth = random.Random(seed), 1024 + seed % 2
+    texts = [json.dumps("".join(rng.choices('[]{}"\\n', k=rng.randrange(6)))) for _ in range(depth - 1)]
+    payload = '{"event":"a","x":' + "".join(f"[{text}," for text in texts) + "0" + "]" * len(texts) + "}"
+    assert len(read(records(payload.encode())).rejects) == (depth > 1024)
 
 
 def test_a_record_without_a_timestamp_needs_a_time_field():

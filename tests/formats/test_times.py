@@ -99,7 +99,7 @@ def test_other_times(value, flags, time):
         (True, "not a time"),
         *(
             (value, "missing")
-            for value in (None, "", float("nan"), pandas.NaT, pandas.NA, np.datetime64("NaT"))
+            for value in (None, "", float("nan"), pandas.NaT, pandas.NA, np.datetime64("NaT", "ms"))
         ),
     ],
 )

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from spep.formats.nesting import MAX_NESTING, json_is_too_deep, msgpack_is_too_deep
 from spep.formats.paths import dig, shape_of
 from spep.formats.values import (
     MAX_RECORD_BYTES,
@@ -70,11 +70,11 @@ class PayloadDecoder:
     def decode_all(self, payloads: Sequence[bytes], causes: Causes) -> list[Any]:
         if payloads and (kind := self.kind_of(payloads[0])) != TEXT:
             skip = self.prefix_bytes(payloads[0])
-            if max(map(len, payloads)) <= MAX_RECORD_BYTES and (
-                not skip or all_start_with(payloads, payloads[0][:1])
-            ):
+            longest = max(map(len, payloads))
+            if longest <= MAX_RECORD_BYTES and (not skip or all_start_with(payloads, payloads[0][:1])):
                 bodies = [payload[skip:] for payload in payloads] if skip else payloads
-                return self._decode_alike(self._decoders[kind], bodies, payloads, causes)
+                if longest <= MAX_NESTING or not any(_is_too_deep(body, kind) for body in bodies):
+                    return self._decode_alike(self._decoders[kind], bodies, payloads, causes)
         return convert_each(self.decode, payloads, causes, PAYLOAD, {})
 
     def decode(self, payload: bytes) -> Any:
@@ -83,16 +83,16 @@ class PayloadDecoder:
         if kind == TEXT:
             return self._text(payload)
         body = payload[skip:].removeprefix(_BYTE_ORDER_MARK)
+        if _is_too_deep(body, kind):
+            raise Unreadable(f"is nested too deeply, at over {MAX_NESTING:,} levels")
         try:
-            return _decode_at_fixed_depth(self._decoders[kind], body)
-        except RecursionError:
-            raise Unreadable("is nested too deeply") from None
+            return self._decoders[kind](body)
         except DECODE_ERRORS as error:
             # Python and others write NaN and Infinity, which JSON lacks. They count as null.
             if kind == JSON and (b"NaN" in body or b"Infinity" in body):
                 with suppress(*DECODE_ERRORS):
                     without = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", body)
-                    return _decode_at_fixed_depth(self._decoders[kind], without)
+                    return self._decoders[kind](without)
             raise _diagnosis(payload, body, kind, bool(skip), error) from None
 
     def kind_of(self, payload: bytes) -> str:
@@ -145,6 +145,10 @@ class PayloadDecoder:
         raise Unreadable("does not match --text-pattern")
 
 
+def _is_too_deep(body: bytes, kind: str) -> bool:
+    return len(body) > MAX_NESTING and (json_is_too_deep if kind == JSON else msgpack_is_too_deep)(body)
+
+
 def _diagnosis(payload: bytes, body: bytes, kind: str, has_prefix: bool, error: Exception) -> Unreadable:
     if payload.startswith((_APICURIO_PREFIX, *_GLUE_PREFIXES)):
         return unsupported_framing("AWS Glue" if payload[0] else "Apicurio")
@@ -179,13 +183,3 @@ def all_start_with(payloads: Sequence[bytes], start: bytes) -> bool:
 
 def _all_start_as_text(payloads: Sequence[bytes]) -> bool:
     return min(payloads) >= b"!" and max(payloads) < b"{"
-
-
-def _decode_at_fixed_depth(decode: Decode, body: bytes) -> Any:
-    """The decoders give up at Python's recursion limit. On a thread of its own that is always the same
-    depth, so that a record is not read at one time and rejected at another."""
-    try:
-        return decode(body)
-    except RecursionError:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(decode, body).result()
