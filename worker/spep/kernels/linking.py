@@ -104,10 +104,5 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         return [pipeline]
 
 
-# Reserve room for the compiler's deep recursion. CPython keeps frames in blocks of 16 KiB, and maps and
-# unmaps one whenever a call crosses their edge, which takes a tenth of the time. This frame gets 1 MiB.
-KernelCompiler.compile_extra.__code__ = KernelCompiler.compile_extra.__code__.replace(co_stacksize=1 << 16)
-
-
 class StepCompiler(KernelCompiler):
     library = _StepLibrary
