@@ -1,16 +1,23 @@
 """Workers on three brokers, of which a write needs two."""
 
+import random
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from spep.kafka.client.admin import ClusterAdmin
+from spep.kafka.client.clients import Clients
 from spep.kafka.client.diagnosis import Diagnosis
+from spep.kafka.client.retry import RetryPolicy
 from spep.kafka.client.topics import TopicSpec
+from spep.kafka.client.transactions import Aborted, InDoubt, RecordBatch, Transactor
+from spep.settings.connection import ConnectionSettings
+from spep.settings.secret import Secret
 from tests.broker import has_java
-from tests.cluster import BROKER_IDS, Cluster
+from tests.cluster import BROKER_IDS, GROUPS, TRANSACTIONS, Cluster
 from tests.kafka.cluster_faults import ClusterHarness, ClusterTrial
 from tests.kafka.stalls import impatient, wait_for_recovery, wait_for_stall
 from tests.kafka.trial import wait_until
@@ -120,6 +127,31 @@ def test_too_few_replicas_no_leader_and_a_quota_are_named(cluster, trial):
         finally:
             cluster.set_producer_quota("spep", None)
         trial.wait_until_at_work([worker])
+
+
+def test_commits_resume_once_a_quota_is_lifted_however_long_a_delay_it_set(cluster, trial):
+    properties = (Secret(f"client.id={trial.topic}"), Secret("transaction.timeout.ms=4000"))
+    clients = Clients(ConnectionSettings(brokers=cluster.address, client_property=properties))
+    transactor = Transactor(clients, trial.topic, RetryPolicy.of_seconds(120, "a commit"))
+    ClusterAdmin(clients, 3).ensure([TopicSpec(spread := f"{trial.topic}.spread", 3)])
+
+    def commits(partition):
+        batch = RecordBatch.of(spread, [b"key"], [random.Random(0).randbytes(100_000)], partition)
+        try:
+            transactor.commit([batch], [TopicPartition(spread, 0, 1)], group.consumer_group_metadata())
+        except Aborted, InDoubt:
+            return False
+        return True
+
+    with closing(clients.consumer(trial.topic)) as group, closing(transactor):
+        wait_until(lambda: commits(0), "a first commit")
+        # With both coordinators in reach, the abort succeeds and leaves the producer in working order.
+        coordinators = {cluster.leader(GROUPS), cluster.leader(TRANSACTIONS)}
+        partition = min(range(3), key=lambda each: cluster.leader(spread, each) in coordinators)
+        cluster.set_producer_quota(trial.topic, 10)
+        wait_until(lambda: not commits(partition), "the quota to fail a commit")
+        cluster.set_producer_quota(trial.topic, None)
+        wait_until(lambda: commits(partition), "a commit after the quota", 30)
 
 
 def test_this_kafka_commits_to_a_partition_that_has_no_leader(cluster, trial):

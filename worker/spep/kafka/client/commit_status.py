@@ -13,7 +13,8 @@ class CommitStatus:
 
     def __init__(self) -> None:
         self.committed_at = time.monotonic()
-        self.throttled_at = -math.inf
+        self.throttled_until = -math.inf
+        """The end of the longest delay that a broker has set the producer, for exceeding its quota."""
         self.error: KafkaError | None = None
         """The latest since the last commit."""
         self._tried_until = -math.inf
@@ -38,4 +39,7 @@ class CommitStatus:
 
     def note_throttle(self, event: ThrottleEvent) -> None:
         if event.throttle_time:
-            self.throttled_at = time.monotonic()
+            self.throttled_until = max(self.throttled_until, time.monotonic() + event.throttle_time)
+
+    def note_new_producer(self) -> None:
+        self.throttled_until = min(self.throttled_until, time.monotonic())

@@ -86,6 +86,7 @@ class Transactor:
                 self._retry_policy.between()
             else:
                 self._producer, self._known = producer, set()
+                self.status.note_new_producer()
         return self._producer
 
     def commit(self, batches: Iterable[RecordBatch], offsets: list[TopicPartition], group: bytes) -> None:
@@ -205,6 +206,9 @@ class Transactor:
             self._finish(producer.abort_transaction)
         except KafkaException:
             raise self._discard(error) from None
+        # librdkafka waits out a quota's whole delay, even once it is lifted. A new producer asks again.
+        if time.monotonic() < self.status.throttled_until:
+            self.close()
 
     def _discard(self, error: KafkaException) -> InDoubt:
         self.close()

@@ -81,7 +81,7 @@ class StallMonitor:
         return None
 
     def _commit_failure(self) -> Wait:
-        if time.monotonic() - self._commits.throttled_at < STALL_SECONDS:
+        if time.monotonic() - self._commits.throttled_until < STALL_SECONDS:
             return Wait(StallCause.QUOTA, "a broker that holds it back, as it writes more than its quota")
         if (error := self._commits.error) is None:
             return Wait(StallCause.TRANSACTION, "the transaction coordinator")
