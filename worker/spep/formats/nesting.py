@@ -17,9 +17,14 @@ _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 def json_is_too_deep(body: bytes) -> bool:
-    if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
+    if len(body) <= 2 * MAX_NESTING:  # Each level takes two brackets.
         return False
-    marks = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_MARKS)
+    # `[` and `{` differ in one bit, so one pass counts both.
+    if np.count_nonzero(np.frombuffer(body, np.uint8) | 0x20 == ord("{")) <= MAX_NESTING:
+        return False
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = body.translate(_STEPS, _NOT_MARKS)
     steps = np.frombuffer(marks, np.int8)
     is_quote = steps == ord('"')
     is_in_string = np.logical_xor.accumulate(is_quote) | is_quote
